@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "hsb.h"
+
+/* Up to this many frames, a forward step of the PSN is believed without other evidence. */
+#define PLAUSIBLE_LOSS		4096
+
+/* A reset zeroes both counters; the first frames after it may themselves be lost. */
+#define JUST_AFTER_RESET	256
+
+/* A frame has several packets if the rest of it, before the last, is whole packets. */
+static bool is_last_of_many(const struct lowlat_hsb *hsb, __u32 tail)
+{
+	return tail && tail < hsb->frame_size && !((hsb->frame_size - tail) % LOWLAT_HSB_ALIGNMENT);
+}
+
+/* The packet size is the FPGA's secret, so learn it from how both counters move. */
+static void learn_packets_per_frame(struct lowlat_hsb *hsb, __u32 packets, __u32 page_step)
+{
+	__u32 known = hsb->packets_per_frame;
+	__u32 most = hsb->frame_size / LOWLAT_HSB_ALIGNMENT + 1;
+
+	if (known > 1 && !(packets % known) &&
+	    packets / known % hsb->pages == page_step % hsb->pages)
+		return;
+	if (!(packets % page_step) && packets / page_step <= most)
+		hsb->packets_per_frame = packets / page_step;
+}
+
+/* A reset in the upper half of the PSN's range looks like a long step forward. */
+static bool is_restart(const struct lowlat_hsb *hsb, __u32 psn, __u32 page, __u32 frames,
+		       bool pages_agree)
+{
+	__u32 since_zero = psn / hsb->packets_per_frame;
+	bool near_zero = psn < hsb->last_psn && since_zero < JUST_AFTER_RESET;
+
+	if (frames > PLAUSIBLE_LOSS)
+		return near_zero || !pages_agree;
+	return near_zero && !pages_agree && page == since_zero % hsb->pages;
+}
+
+/* Returns how many frames on from the last this one is, or 0 if the numbering restarted. */
+static __u32 frames_since_last(struct lowlat_hsb *hsb, __u32 psn, __u32 page, __u32 page_step,
+			       bool many)
+{
+	__u32 packets = (psn - hsb->last_psn) & LOWLAT_HSB_PSN_MASK;
+	__u32 frames;
+
+	if (!packets || packets > LOWLAT_HSB_PSN_MASK / 2)
+		return 0;
+	if (many && page < hsb->pages)
+		learn_packets_per_frame(hsb, packets, page_step);
+
+	frames = (packets + hsb->packets_per_frame - 1) / hsb->packets_per_frame;
+	if (is_restart(hsb, psn, page, frames, frames % hsb->pages == page_step % hsb->pages))
+		return 0;
+	return frames;
+}
+
+struct lowlat_hsb_surprise lowlat_hsb_explain(struct lowlat_hsb *hsb, __u32 immediate, __u32 tail)
+{
+	struct lowlat_hsb_surprise surprise = { 0 };
+	__u32 page = immediate & LOWLAT_HSB_PAGE_MASK;
+	__u32 psn = immediate >> LOWLAT_HSB_PAGE_BITS;
+	bool many = is_last_of_many(hsb, tail);
+	__u32 page_step = 1;
+	__u32 frames = 1;
+
+	surprise.invalid = page >= hsb->pages || tail > hsb->frame_size;
+	if (!hsb->started || (!many && !surprise.invalid))
+		hsb->packets_per_frame = 1;
+
+	if (hsb->started) {
+		/* From 1 to a whole lap: the same page again has been overwritten. */
+		if (page < hsb->pages)
+			page_step = (page + hsb->pages - hsb->last_page - 1) % hsb->pages + 1;
+		frames = frames_since_last(hsb, psn, page, page_step, many);
+		surprise.resync = !frames;
+		surprise.lost = frames ? frames - 1 : 0;
+	}
+
+	hsb->started = true;
+	hsb->position += frames > page_step ? frames : page_step;
+	hsb->length = many ? hsb->frame_size : tail;
+	hsb->expected_tail = surprise.invalid ? 0 : tail;
+	lowlat_hsb_accept(hsb, psn,
+			  page < hsb->pages ? page : (hsb->last_page + frames) % hsb->pages);
+	return surprise;
+}

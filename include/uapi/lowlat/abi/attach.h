@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * Attach: one request and one reply on a SOCK_SEQPACKET socket. Either may grow at its end;
+ * a reader ignores what it does not know.
+ */
+#ifndef LOWLAT_ABI_ATTACH_H
+#define LOWLAT_ABI_ATTACH_H
+
+#include <lowlat/abi/channel.h>
+
+#define LOWLAT_RUN_DIRECTORY		"/run/lowlat"
+#define LOWLAT_ATTACH_SOCKET		"attach"
+#define LOWLAT_ATTACH_MAGIC		0x74616c61U	/* "alat" */
+#define LOWLAT_ATTACH_MESSAGE_SIZE	496
+
+/* The poller does not sleep while this client is attached, so the client never kicks. */
+#define LOWLAT_ATTACH_KEEP_HOT		(1U << 0)
+
+struct lowlat_attach_request {
+	__u32 magic;
+	__u32 abi_version;
+	__u32 flags;			/* an unknown flag is refused */
+	__u32 reserved;
+	char name[LOWLAT_NAME_SIZE];
+};
+
+struct lowlat_attach_reply {
+	__u32 magic;
+	__u32 abi_version;
+	__u32 error;			/* 0, or an errno value */
+	__u32 reserved;
+	char message[LOWLAT_ATTACH_MESSAGE_SIZE];	/* for people, on an error */
+};
+
+/* A successful reply carries these descriptors. Several may be the same open file. */
+enum lowlat_attach_fd {
+	LOWLAT_FD_MEMORY,	/* map it shared */
+	LOWLAT_FD_NOTIFY,	/* readable when a wait is over; read 8 bytes to clear; never blocks */
+	LOWLAT_FD_KICK,		/* write the __u64 value 1 to wake the poller */
+	LOWLAT_FD_LEASE,	/* close it, and the two above, to detach */
+	LOWLAT_FD_COUNT,
+};
+
+#endif

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The words and limits that every lowlat interface shares. */
+#ifndef LOWLAT_ABI_CHANNEL_H
+#define LOWLAT_ABI_CHANNEL_H
+
+#include <linux/types.h>
+
+/* Rises only for a change that feature bits and new attributes cannot express. */
+#define LOWLAT_ABI_VERSION	1
+
+/* Sizes of strings include the terminating NUL. */
+#define LOWLAT_NAME_SIZE	64
+#define LOWLAT_DEVICE_SIZE	64
+#define LOWLAT_COMMAND_SIZE	16
+
+#define LOWLAT_MAX_CHANNELS	1024
+#define LOWLAT_MAX_SLOTS	65536
+#define LOWLAT_MAX_HSB_SLOTS	4096
+#define LOWLAT_MAX_SLOT_SIZE	(1U << 20)
+#define LOWLAT_MAX_BATCH	64
+#define LOWLAT_MAX_NOTE_SIZE	4096
+
+#define LOWLAT_IDLE_NEVER	(~0ULL)
+
+enum lowlat_wire {
+	LOWLAT_WIRE_HSB = 1,
+	LOWLAT_WIRE_LOOP = 2,
+};
+
+enum lowlat_state {
+	LOWLAT_STATE_DOWN = 0,		/* no device, or no link */
+	LOWLAT_STATE_READY = 1,		/* no peer */
+	LOWLAT_STATE_UP = 2,
+	LOWLAT_STATE_FAILED = 3,
+	LOWLAT_STATE_REMOVED = 4,	/* final */
+};
+
+#define LOWLAT_SETTING_REFLECT	(1U << 0)
+
+/* What an engine needs to know of a channel. */
+struct lowlat_settings {
+	__u32 wire;
+	__u32 flags;
+	__u32 slots;
+	__u32 slot_size;
+	__u32 batch;
+	__u32 cpu;
+	__aligned_u64 idle_ns;
+	__aligned_u64 budget_ns;	/* 0: none */
+	__aligned_u64 reserved[4];	/* zero */
+};
+
+/* The application that holds a channel, as lowlatd saw it attach. */
+struct lowlat_holder {
+	__u32 pid;
+	__u32 uid;
+	char command[LOWLAT_COMMAND_SIZE];
+};
+
+#endif

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The generic netlink family. Commands need CAP_NET_ADMIN; events hold no secret. */
+#ifndef LOWLAT_ABI_NETLINK_H
+#define LOWLAT_ABI_NETLINK_H
+
+#include <lowlat/abi/channel.h>
+
+#define LOWLAT_GENL_NAME	"lowlat"
+#define LOWLAT_GENL_EVENTS	"events"
+
+enum lowlat_command {
+	LOWLAT_CMD_UNSPEC,
+	LOWLAT_CMD_GET,			/* NAME, or a dump of every channel */
+	LOWLAT_CMD_REMOVE,		/* NAME */
+	LOWLAT_CMD_CONNECT,		/* NAME, PATH; without PATH it disconnects */
+	LOWLAT_CMD_SET_NOTE,		/* NAME, NOTE */
+	LOWLAT_CMD_STATE_EVENT,		/* NAME, STATE, GENERATION */
+	LOWLAT_CMD_DEVICE_EVENT,	/* an RDMA device or one of its ports changed */
+};
+
+enum lowlat_attribute {
+	LOWLAT_A_UNSPEC,
+	LOWLAT_A_PAD,
+	LOWLAT_A_NAME,			/* string */
+	LOWLAT_A_STATE,			/* u32, enum lowlat_state */
+	LOWLAT_A_GENERATION,		/* u32 */
+	LOWLAT_A_SETTINGS,		/* struct lowlat_settings */
+	LOWLAT_A_NOTE,			/* bytes that the module keeps for the next lowlatd */
+	LOWLAT_A_STRIDE,		/* u32 */
+	LOWLAT_A_MEMORY_SIZE,		/* u64 */
+	LOWLAT_A_DEVICE,		/* string; this and the next three only with a device */
+	LOWLAT_A_QPN,			/* u32 */
+	LOWLAT_A_RKEY,			/* u32 */
+	LOWLAT_A_BASE,			/* u64, the peer's address of RX slot 0 */
+	LOWLAT_A_PATH,			/* struct lowlat_path; only when connected */
+	LOWLAT_A_HOLDER,		/* struct lowlat_holder; only when attached */
+	LOWLAT_A_COUNTERS,		/* nested u64, enum lowlat_counter */
+	LOWLAT_A_HISTOGRAM,		/* struct lowlat_bucket[], those not empty, ascending */
+	LOWLAT_A_WORST,			/* struct lowlat_worst[], longest first */
+	__LOWLAT_A_COUNT,
+};
+
+#define LOWLAT_A_MAX (__LOWLAT_A_COUNT - 1)
+
+/* A counter that is left out is unknown. */
+enum lowlat_counter {
+	LOWLAT_C_UNSPEC,
+	LOWLAT_C_PAD,
+	LOWLAT_C_RX_MESSAGES,
+	LOWLAT_C_RX_BYTES,
+	LOWLAT_C_RX_LOST,
+	LOWLAT_C_RX_DROPPED,
+	LOWLAT_C_RX_OVERRUN,
+	LOWLAT_C_RX_RESYNCS,
+	LOWLAT_C_RX_INVALID,
+	LOWLAT_C_TX_MESSAGES,
+	LOWLAT_C_TX_BYTES,
+	LOWLAT_C_TX_FAILED,
+	LOWLAT_C_QP_RESETS,
+	LOWLAT_C_BUDGET_MISSES,
+	LOWLAT_C_BACKLOG,
+	LOWLAT_C_LAST_MESSAGE_AGE_NS,
+	LOWLAT_C_LONGEST_STALL_NS,
+	LOWLAT_C_TURNAROUND_SUM_NS,
+	__LOWLAT_C_COUNT,
+};
+
+#define LOWLAT_C_MAX (__LOWLAT_C_COUNT - 1)
+
+/* Everything that an engine needs to reach a peer, already resolved. */
+struct lowlat_path {
+	__u8 local_gid[16];
+	__u8 peer_gid[16];
+	__u8 peer_mac[6];
+	__u8 hop_limit;
+	__u8 traffic_class;
+	__u32 gid_index;
+	__u32 mtu;			/* in bytes */
+	__u32 peer_qpn;
+	__u32 peer_psn;
+	__u32 local_psn;
+	__u32 reserved[5];		/* zero */
+};
+
+/* How many turnarounds took from low_ns to high_ns, both included. */
+struct lowlat_bucket {
+	__aligned_u64 low_ns;
+	__aligned_u64 high_ns;
+	__aligned_u64 count;
+};
+
+struct lowlat_worst {
+	__aligned_u64 turnaround_ns;
+	__aligned_u64 at_ns;		/* CLOCK_MONOTONIC */
+};
+
+#endif

@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+// Opening and closing a channel.
+#include "channel.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum { REPLY_TIMEOUT_SECONDS = 30 };
+
+static int fail_with_errno(const char *what) {
+    int number = errno;
+    return lowlat_fail(number, "%s: %m", what);
+}
+
+static int connect_to_daemon(int socket_fd) {
+    const char *directory = secure_getenv("LOWLAT_RUN_DIR");
+    const struct timeval timeout = {.tv_sec = REPLY_TIMEOUT_SECONDS};
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char *path = address.sun_path;
+
+    if (!directory || !*directory)
+        directory = LOWLAT_RUN_DIRECTORY;
+    if (snprintf(path, sizeof(address.sun_path), "%s/%s", directory, LOWLAT_ATTACH_SOCKET) >=
+        (int)sizeof(address.sun_path))
+        return lowlat_fail(ENAMETOOLONG, "LOWLAT_RUN_DIR is too long for a socket: %s", directory);
+
+    (void)setsockopt(socket_fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+    (void)setsockopt(socket_fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+    if (TEMP_FAILURE_RETRY(connect(socket_fd, (struct sockaddr *)&address, sizeof(address))) == 0)
+        return 0;
+    if (errno != ENOENT && errno != ECONNREFUSED)
+        return fail_with_errno(path);
+    return lowlat_fail(ECONNREFUSED,
+                       "lowlatd is not running (nothing listens on %s); "
+                       "start it with: sudo systemctl start lowlatd",
+                       path);
+}
+
+// Keeps the descriptors that this version knows, and closes any that a later one added.
+static void take_descriptors(struct lowlat_channel *channel, struct msghdr *message) {
+    struct cmsghdr *control = CMSG_FIRSTHDR(message);
+
+    if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
+        return;
+    for (size_t i = 0; CMSG_LEN((i + 1) * sizeof(int)) <= control->cmsg_len; i++) {
+        int fd = -1;
+        memcpy(&fd, CMSG_DATA(control) + i * sizeof(int), sizeof(int));
+        if (i < LOWLAT_FD_COUNT)
+            channel->fds[i] = fd;
+        else
+            close(fd);
+    }
+}
+
+static int read_reply(struct lowlat_channel *channel, int socket_fd) {
+    struct lowlat_attach_reply reply = {0};
+    struct iovec vector = {.iov_base = &reply, .iov_len = sizeof(reply)};
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(channel->fds))];
+    struct msghdr message = {.msg_iov = &vector,
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof(control)};
+    ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket_fd, &message, MSG_CMSG_CLOEXEC));
+
+    if (size < 0)
+        return fail_with_errno("lowlatd did not answer");
+    take_descriptors(channel, &message);
+    if ((size_t)size < sizeof(reply) || reply.magic != LOWLAT_ATTACH_MAGIC)
+        return lowlat_fail(EPROTO, "lowlatd hung up without an answer; see: journalctl -u lowlatd");
+    if (reply.error)
+        return lowlat_fail((int)reply.error, "%.*s", (int)sizeof(reply.message), reply.message);
+    if (channel->fds[LOWLAT_FD_COUNT - 1] < 0)
+        return lowlat_fail(EMFILE, "the channel's descriptors did not arrive; see: ulimit -n");
+    return 0;
+}
+
+static int request_attach(struct lowlat_channel *channel, unsigned flags) {
+    struct lowlat_attach_request request = {
+        .magic = LOWLAT_ATTACH_MAGIC,
+        .abi_version = LOWLAT_ABI_VERSION,
+        .flags = flags & LOWLAT_KEEP_HOT ? LOWLAT_ATTACH_KEEP_HOT : 0,
+    };
+    int socket_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+
+    if (socket_fd < 0)
+        return fail_with_errno("cannot make a socket");
+    memcpy(request.name, channel->name, sizeof(request.name));
+
+    int result = connect_to_daemon(socket_fd);
+    if (result == 0 &&
+        TEMP_FAILURE_RETRY(send(socket_fd, &request, sizeof(request), MSG_NOSIGNAL)) < 0)
+        result = fail_with_errno("cannot write to lowlatd");
+    if (result == 0)
+        result = read_reply(channel, socket_fd);
+    close(socket_fd);
+    return result;
+}
+
+static int map_rings(struct lowlat_channel *channel) {
+    int fd = channel->fds[LOWLAT_FD_MEMORY];
+    struct stat status;
+
+    if (fstat(fd, &status) != 0)
+        return fail_with_errno("cannot size the channel's memory");
+    // Populated, so that no message pays for a page fault.
+    void *memory = mmap(NULL, (size_t)status.st_size, PROT_READ | PROT_WRITE,
+                        MAP_SHARED | MAP_POPULATE, fd, 0);
+    if (memory == MAP_FAILED)
+        return fail_with_errno("cannot map the channel's memory");
+    channel->memory = memory;
+    channel->memory_size = (size_t)status.st_size;
+    // A mapping cannot be revoked, so a child must not carry it past our lease.
+    if (madvise(memory, channel->memory_size, MADV_DONTFORK) != 0)
+        return fail_with_errno("cannot keep the channel's memory from child processes");
+
+    const struct lowlat_header *header = memory;
+    if (!lowlat_ring_understands(memory))
+        return lowlat_fail(EPROTONOSUPPORT,
+                           "channel '%s' needs a newer libclient (ABI %u, descriptor format %u, "
+                           "required features %#x)",
+                           channel->name, header->abi_version, header->descriptor_format,
+                           header->required_features);
+
+    size_t scratch_size = lowlat_ring_scratch_words(memory) * sizeof(uint32_t);
+    channel->scratch = malloc(scratch_size);
+    if (!channel->scratch)
+        return lowlat_fail(ENOMEM, "out of memory");
+    explicit_bzero(channel->scratch, scratch_size); // unlike calloc(), it faults the pages in
+    channel->wire = header->wire;
+    lowlat_ring_init(&channel->ring, memory, channel->scratch);
+    return 0;
+}
+
+int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channel) {
+    *channel = NULL;
+    if (flags & ~(LOWLAT_SLEEP | LOWLAT_KEEP_HOT))
+        return lowlat_fail(EINVAL, "unknown flags %#x for lowlat_open()", flags);
+    if (!name || !*name || strlen(name) >= LOWLAT_NAME_SIZE)
+        return lowlat_fail(EINVAL, "a channel's name has 1 to %d characters", LOWLAT_NAME_SIZE - 1);
+
+    struct lowlat_channel *opened = calloc(1, sizeof(*opened));
+    if (!opened)
+        return lowlat_fail(ENOMEM, "out of memory");
+    for (int i = 0; i < LOWLAT_FD_COUNT; i++)
+        opened->fds[i] = -1;
+    memcpy(opened->name, name, strlen(name) + 1);
+    opened->sleeps = (flags & LOWLAT_SLEEP) != 0;
+
+    int result = request_attach(opened, flags);
+    if (result == 0)
+        result = map_rings(opened);
+    if (result == 0)
+        *channel = opened;
+    else
+        lowlat_close(opened);
+    return result;
+}
+
+void lowlat_close(struct lowlat_channel *channel) {
+    if (!channel)
+        return;
+    if (channel->memory)
+        munmap(channel->memory, channel->memory_size);
+    for (int i = 0; i < LOWLAT_FD_COUNT; i++)
+        if (channel->fds[i] >= 0)
+            close(channel->fds[i]);
+    free(channel->scratch);
+    free(channel);
+}
+
+void lowlat_get_info(const struct lowlat_channel *channel, struct lowlat_info *info) {
+    memset(info, 0, sizeof(*info));
+    info->state = lowlat_shared_load(&channel->ring.status->state);
+    info->generation = lowlat_shared_load(&channel->ring.status->generation);
+    info->wire = channel->wire;
+    info->slots = channel->ring.slots;
+    info->slot_size = channel->ring.slot_size;
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* What libclient keeps of an open channel. */
+#ifndef LOWLAT_LIBCLIENT_CHANNEL_H
+#define LOWLAT_LIBCLIENT_CHANNEL_H
+
+#include <lowlat/abi/attach.h>
+#include <lowlat/client.h>
+#include <lowlat/ring.h>
+
+struct lowlat_channel {
+    struct lowlat_ring ring;
+    bool sleeps;
+    uint32_t failures_reported;
+    uint32_t wire;
+    int fds[LOWLAT_FD_COUNT];
+    void *memory;
+    size_t memory_size;
+    uint32_t *scratch;
+    char name[LOWLAT_NAME_SIZE];
+};
+
+/* Sets the text of lowlat_error(), and returns -number. */
+__attribute__((cold, format(printf, 2, 3))) int lowlat_fail(int number, const char *format, ...);
+
+#endif

@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT
+#include "channel.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+static _Thread_local char last_error[LOWLAT_ATTACH_MESSAGE_SIZE];
+
+int lowlat_fail(int number, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(last_error, sizeof(last_error), format, arguments);
+    va_end(arguments);
+    return -number;
+}
+
+const char *lowlat_error(void) { return last_error; }

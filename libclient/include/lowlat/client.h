@@ -1,0 +1,96 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The stable C interface to a lowlat channel. One thread at a time may use a channel.
+ *
+ * A function that fails returns a negative errno value and leaves a message for lowlat_error().
+ * One that waits may return -ENODEV (the channel was removed) or, with LOWLAT_SLEEP, -EINTR.
+ * Time-outs are in nanoseconds: 0 never waits, and LOWLAT_FOREVER never gives up.
+ */
+#ifndef LOWLAT_CLIENT_H
+#define LOWLAT_CLIENT_H
+
+#include <lowlat/abi/memory.h>
+#include <lowlat/message.h>
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define LOWLAT_API __attribute__((visibility("default")))
+
+#define LOWLAT_FOREVER (-1)
+
+/* Flags for lowlat_open(). */
+#define LOWLAT_SLEEP (1U << 0)    /* wait in the kernel, rather than spin */
+#define LOWLAT_KEEP_HOT (1U << 1) /* the poller does not sleep while the channel is open */
+
+struct lowlat_channel;
+
+struct lowlat_info {
+    uint32_t state;      /* enum lowlat_state */
+    uint32_t generation; /* rises when the QP number or the rkey changes */
+    uint32_t wire;       /* enum lowlat_wire */
+    uint32_t slots;
+    uint32_t slot_size;
+    uint32_t reserved[11];
+};
+
+/* This thread's latest failure, in words for people. */
+LOWLAT_API const char *lowlat_error(void);
+
+/* Attaches through /run/lowlat, or $LOWLAT_RUN_DIR. A child of fork() cannot use the channel. */
+LOWLAT_API int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channel);
+
+/* Detaches. What was sent still leaves; messages and buffers become invalid. Null is ignored. */
+LOWLAT_API void lowlat_close(struct lowlat_channel *channel);
+
+LOWLAT_API void lowlat_get_info(const struct lowlat_channel *channel, struct lowlat_info *info);
+
+/* Waits for one message, then takes up to `most`. Returns how many: 0 after a time-out. */
+LOWLAT_API int lowlat_receive(struct lowlat_channel *channel, struct lowlat_message *messages,
+                              size_t most, int64_t timeout_ns);
+
+/* Ask after reading a held message. Returns 1 if the peer may have overwritten it, else 0. */
+LOWLAT_API int lowlat_overrun(const struct lowlat_channel *channel,
+                              const struct lowlat_message *message);
+
+/* In any order. Returns -EINVAL if one was not held, having released the others. */
+LOWLAT_API int lowlat_release(struct lowlat_channel *channel, const struct lowlat_message *messages,
+                              size_t count);
+
+/*
+ * Claims a buffer for a reply to `request` or, if that is null, for a message of its own. Returns
+ * -ETIMEDOUT, or -ENOBUFS if only the caller can make room, by releasing, sending or discarding.
+ */
+LOWLAT_API int lowlat_claim(struct lowlat_channel *channel, const struct lowlat_message *request,
+                            struct lowlat_buffer *buffer, int64_t timeout_ns);
+
+/* Sends claimed buffers in this order, without waiting. On -EMSGSIZE or -EINVAL it sends none. */
+LOWLAT_API int lowlat_send(struct lowlat_channel *channel, struct lowlat_buffer *buffers,
+                           size_t count);
+
+/* Gives a claimed buffer back. One that was already sent or discarded is ignored. */
+LOWLAT_API void lowlat_discard(struct lowlat_channel *channel, struct lowlat_buffer *buffer);
+
+/* Sends a held message back as its own reply, with no copy, and releases it. Fails as claim does.
+ */
+LOWLAT_API int lowlat_forward(struct lowlat_channel *channel, const struct lowlat_message *message,
+                              int64_t timeout_ns);
+
+/* Waits until every send has left. Returns -ETIMEDOUT, or -EIO if any failed since last asked. */
+LOWLAT_API int lowlat_flush(struct lowlat_channel *channel, int64_t timeout_ns);
+
+/*
+ * For an event loop. Call lowlat_arm() with LOWLAT_WAIT_RX (a message) or LOWLAT_WAIT_TX (room to
+ * claim). On 1 the event has already happened; on 0, wait until lowlat_fd() is readable. It also
+ * becomes readable when the channel's state changes, and now and then for nothing.
+ */
+LOWLAT_API int lowlat_fd(const struct lowlat_channel *channel);
+LOWLAT_API int lowlat_arm(struct lowlat_channel *channel, unsigned events);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,306 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The client's half of the rings, for C, C++ and CUDA. Nothing here waits, allocates or calls the
+ * system; most applications want <lowlat/client.h>, which adds that. One thread at a time may use
+ * a ring. Letters name the barrier pairs of <lowlat/abi/memory.h>.
+ */
+#ifndef LOWLAT_RING_H
+#define LOWLAT_RING_H
+
+#include <lowlat/abi/memory.h>
+#include <lowlat/message.h>
+#include <lowlat/ordering.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+/* Private to this header; it may change between releases. */
+struct lowlat_ring {
+    uint8_t *rx_cells, *tx_cells, *rx_slots, *tx_slots;
+    uint32_t *marks;
+    const struct lowlat_status_line *status;
+    const struct lowlat_rx_progress_line *rx_progress;
+    const struct lowlat_tx_progress_line *tx_progress;
+    struct lowlat_release_line *release;
+    struct lowlat_wait_line *wait;
+
+    uint32_t mask, cell_size, inline_offset, inline_room, slots, slot_size, stride;
+    uint32_t kicks; /* the kicks that this channel's poller may ever want */
+    bool shared_slots;
+
+    uint32_t rx_next, rx_released;
+    uint32_t tx_next, tx_done;
+    uint32_t claimed;    /* buffers not yet sent; each has a descriptor set aside */
+    uint32_t forwarding; /* messages that stay held until their send is done */
+    uint32_t ticket;
+
+    uint32_t free_count;
+    uint32_t *free_slots;
+    uint32_t *slot_users; /* with shared slots: the buffers and messages that name each */
+    uint32_t *tx_holds;   /* for each send: LOWLAT_HOLDS_*, then a slot or a sequence number */
+};
+
+enum { LOWLAT_HOLDS_NOTHING, LOWLAT_HOLDS_SLOT, LOWLAT_HOLDS_MESSAGE };
+
+LOWLAT_INLINE const struct lowlat_ring_pair *lowlat_ring_pair_of(const void *memory) {
+    const struct lowlat_header *header = (const struct lowlat_header *)memory;
+    return (const struct lowlat_ring_pair *)((const uint8_t *)memory + header->ring_pairs_offset);
+}
+
+LOWLAT_INLINE bool lowlat_ring_understands(const void *memory) {
+    const struct lowlat_header *header = (const struct lowlat_header *)memory;
+    return header->magic == LOWLAT_MEMORY_MAGIC && header->abi_version == LOWLAT_ABI_VERSION &&
+           header->descriptor_format == LOWLAT_DESCRIPTOR_FORMAT_1 &&
+           (header->required_features & ~LOWLAT_REQUIRED_SHARED_SLOTS) == 0;
+}
+
+/* How many words of private memory lowlat_ring_init() needs. */
+LOWLAT_INLINE size_t lowlat_ring_scratch_words(const void *memory) {
+    const struct lowlat_ring_pair *pair = lowlat_ring_pair_of(memory);
+    return 2 * ((size_t)pair->slots + pair->descriptors);
+}
+
+LOWLAT_INLINE const struct lowlat_rx_descriptor *lowlat_ring_rx_cell(const struct lowlat_ring *ring,
+                                                                     uint32_t sequence) {
+    size_t offset = (size_t)(sequence & ring->mask) * ring->cell_size;
+    return (const struct lowlat_rx_descriptor *)(ring->rx_cells + offset);
+}
+
+LOWLAT_INLINE void lowlat_ring_init_slots(struct lowlat_ring *ring, uint32_t kept) {
+    memset(ring->slot_users, 0, ring->slots * sizeof(uint32_t));
+    for (uint32_t i = 0; ring->shared_slots && i < kept; i++)
+        ring->slot_users[lowlat_ring_rx_cell(ring, ring->rx_next + i)->slot]++;
+    for (uint32_t slot = ring->slots; slot-- > 0;)
+        if (ring->slot_users[slot] == 0)
+            ring->free_slots[ring->free_count++] = slot;
+}
+
+/* Once for each attach, on memory that lowlat_ring_understands(). */
+LOWLAT_INLINE void lowlat_ring_init(struct lowlat_ring *ring, void *memory, uint32_t *scratch) {
+    const struct lowlat_header *header = (const struct lowlat_header *)memory;
+    const struct lowlat_ring_pair *pair = lowlat_ring_pair_of(memory);
+    uint8_t *base = (uint8_t *)memory;
+
+    memset(ring, 0, sizeof(*ring));
+    ring->rx_cells = base + pair->rx_descriptors_offset;
+    ring->tx_cells = base + pair->tx_descriptors_offset;
+    ring->rx_slots = base + pair->rx_slots_offset;
+    ring->tx_slots = base + pair->tx_slots_offset;
+    ring->marks = (uint32_t *)(base + pair->rx_marks_offset);
+    ring->status = (const struct lowlat_status_line *)(base + header->status_offset);
+    ring->rx_progress = (const struct lowlat_rx_progress_line *)(base + pair->rx_progress_offset);
+    ring->tx_progress = (const struct lowlat_tx_progress_line *)(base + pair->tx_progress_offset);
+    ring->release = (struct lowlat_release_line *)(base + pair->release_offset);
+    ring->wait = (struct lowlat_wait_line *)(base + pair->wait_offset);
+
+    ring->mask = pair->descriptors - 1;
+    ring->cell_size = header->descriptor_size;
+    ring->inline_offset = header->inline_offset;
+    ring->inline_room = header->inline_room;
+    ring->slots = pair->slots;
+    ring->slot_size = pair->slot_size;
+    ring->stride = pair->slot_stride;
+    ring->shared_slots = (header->required_features & LOWLAT_REQUIRED_SHARED_SLOTS) != 0;
+    ring->kicks = LOWLAT_KICK_ON_SEND | LOWLAT_KICK_ON_RELEASE;
+    if (header->optional_features & LOWLAT_OPTIONAL_DROPS_WHEN_FULL)
+        ring->kicks = LOWLAT_KICK_ON_SEND;
+    if (header->optional_features & LOWLAT_OPTIONAL_ALWAYS_HOT)
+        ring->kicks = 0;
+
+    ring->rx_next = ring->rx_released = pair->rx_first;
+    ring->tx_next = ring->tx_done = pair->tx_first;
+    ring->free_slots = scratch;
+    ring->slot_users = scratch + pair->slots;
+    ring->tx_holds = ring->slot_users + pair->slots;
+    lowlat_ring_init_slots(ring, pair->rx_kept);
+}
+
+LOWLAT_INLINE bool lowlat_ring_can_receive(const struct lowlat_ring *ring) {
+    const struct lowlat_rx_descriptor *cell = lowlat_ring_rx_cell(ring, ring->rx_next);
+    return lowlat_shared_load(&cell->sequence) == ring->rx_next; /* (A) */
+}
+
+LOWLAT_INLINE bool lowlat_ring_receive(struct lowlat_ring *ring, struct lowlat_message *message) {
+    const struct lowlat_rx_descriptor *cell = lowlat_ring_rx_cell(ring, ring->rx_next);
+
+    if (!lowlat_ring_can_receive(ring))
+        return false;
+    message->sequence = ring->rx_next++;
+    message->length = cell->length;
+    message->slot = cell->slot;
+    message->flags = cell->flags;
+    message->lost_before = cell->lost_before;
+    message->sender = cell->sender;
+    message->arrival_ns = cell->arrival_ns;
+    message->data = message->flags & LOWLAT_RX_INLINE
+                        ? (const uint8_t *)cell + ring->inline_offset
+                        : ring->rx_slots + (size_t)message->slot * ring->stride;
+    return true;
+}
+
+LOWLAT_INLINE bool lowlat_ring_holds(const struct lowlat_ring *ring, uint32_t sequence) {
+    return sequence - ring->rx_released < ring->rx_next - ring->rx_released &&
+           ring->marks[sequence & ring->mask] != sequence;
+}
+
+/* Ask after reading a held message: whether the peer may have written over its slot by then. */
+LOWLAT_INLINE bool lowlat_ring_overrun(const struct lowlat_ring *ring, uint32_t sequence) {
+    lowlat_acquire_fence(); /* (G) */
+    return (int32_t)(lowlat_shared_load(&ring->rx_progress->rx_intact) - sequence) > 0;
+}
+
+LOWLAT_INLINE void lowlat_ring_put_slot(struct lowlat_ring *ring, uint32_t slot) {
+    if (!ring->shared_slots || --ring->slot_users[slot] == 0)
+        ring->free_slots[ring->free_count++] = slot;
+}
+
+/* Releases a held message. Any order will do. */
+LOWLAT_INLINE void lowlat_ring_release(struct lowlat_ring *ring, uint32_t sequence) {
+    uint32_t cursor = ring->rx_released;
+
+    lowlat_shared_store(&ring->marks[sequence & ring->mask], sequence); /* (B) */
+    if (sequence != cursor)
+        return;
+    do {
+        if (ring->shared_slots)
+            lowlat_ring_put_slot(ring, lowlat_ring_rx_cell(ring, cursor)->slot);
+        cursor++;
+    } while (cursor != ring->rx_next && ring->marks[cursor & ring->mask] == cursor);
+    ring->rx_released = cursor;
+    lowlat_shared_store(&ring->release->rx_released, cursor); /* (B) */
+}
+
+LOWLAT_INLINE uint32_t *lowlat_ring_tx_hold(const struct lowlat_ring *ring, uint32_t sequence) {
+    return &ring->tx_holds[2 * (size_t)(sequence & ring->mask)];
+}
+
+/* Takes back what finished sends held. It costs a cache miss, so it is done only at need. */
+LOWLAT_INLINE void lowlat_ring_reclaim(struct lowlat_ring *ring) {
+    uint32_t done = lowlat_shared_load(&ring->tx_progress->tx_done); /* (D) */
+
+    for (; ring->tx_done != done && ring->tx_done != ring->tx_next; ring->tx_done++) {
+        const uint32_t *hold = lowlat_ring_tx_hold(ring, ring->tx_done);
+        if (hold[0] == LOWLAT_HOLDS_SLOT) {
+            lowlat_ring_put_slot(ring, hold[1]);
+        } else if (hold[0] == LOWLAT_HOLDS_MESSAGE) {
+            ring->forwarding--;
+            lowlat_ring_release(ring, hold[1]);
+        }
+    }
+}
+
+LOWLAT_INLINE bool lowlat_ring_has_descriptor(const struct lowlat_ring *ring) {
+    return ring->tx_next + ring->claimed - ring->tx_done <= ring->mask;
+}
+
+LOWLAT_INLINE bool lowlat_ring_can_claim(struct lowlat_ring *ring) {
+    if (ring->free_count == 0 || !lowlat_ring_has_descriptor(ring))
+        lowlat_ring_reclaim(ring);
+    return ring->free_count != 0 && lowlat_ring_has_descriptor(ring);
+}
+
+/* Claims a TX slot, for a reply to `request` or, if that is null, for a message of its own. */
+LOWLAT_INLINE bool lowlat_ring_claim(struct lowlat_ring *ring, const struct lowlat_message *request,
+                                     struct lowlat_buffer *buffer) {
+    if (!lowlat_ring_can_claim(ring))
+        return false;
+    ring->claimed++;
+    buffer->slot = ring->free_slots[--ring->free_count];
+    buffer->data = ring->tx_slots + (size_t)buffer->slot * ring->stride;
+    buffer->capacity = ring->slot_size;
+    buffer->length = 0;
+    buffer->flags = request ? LOWLAT_TX_REPLY : 0;
+    buffer->answers = request ? request->sequence : 0;
+    buffer->destination = request ? request->sender : 0;
+    if (ring->shared_slots)
+        ring->slot_users[buffer->slot] = 1;
+    return true;
+}
+
+LOWLAT_INLINE void lowlat_ring_discard(struct lowlat_ring *ring,
+                                       const struct lowlat_buffer *buffer) {
+    ring->claimed--;
+    lowlat_ring_put_slot(ring, buffer->slot);
+}
+
+LOWLAT_INLINE void lowlat_ring_publish(struct lowlat_ring *ring, const struct lowlat_buffer *buffer,
+                                       const void *payload, uint32_t holds, uint32_t held) {
+    uint32_t sequence = ring->tx_next++;
+    uint8_t *bytes = ring->tx_cells + (size_t)(sequence & ring->mask) * ring->cell_size;
+    struct lowlat_tx_descriptor *cell = (struct lowlat_tx_descriptor *)bytes;
+    uint32_t *hold = lowlat_ring_tx_hold(ring, sequence);
+    uint32_t flags = buffer->flags;
+
+    if (buffer->length <= ring->inline_room) {
+        /* Whole blocks need no call to memcpy(); strides and the room are multiples of 32. */
+        for (uint32_t at = 0; at < buffer->length; at += 32)
+            memcpy(bytes + ring->inline_offset + at, (const uint8_t *)payload + at, 32);
+        flags |= LOWLAT_TX_INLINE;
+    }
+    cell->length = buffer->length;
+    cell->slot = buffer->slot;
+    cell->flags = flags;
+    cell->answers = buffer->answers;
+    cell->destination = buffer->destination;
+    lowlat_shared_store(&cell->sequence, sequence); /* (C) */
+    hold[0] = holds;
+    hold[1] = held;
+}
+
+/* Sends a claimed buffer, whose length must not pass its capacity. This fixes its TX order. */
+LOWLAT_INLINE void lowlat_ring_send(struct lowlat_ring *ring, const struct lowlat_buffer *buffer) {
+    uint32_t holds = ring->shared_slots ? LOWLAT_HOLDS_NOTHING : LOWLAT_HOLDS_SLOT;
+
+    lowlat_ring_publish(ring, buffer, buffer->data, holds, buffer->slot);
+    ring->claimed--;
+}
+
+/* Sends a held message's own bytes as its reply, and releases it once they have left. */
+LOWLAT_INLINE bool lowlat_ring_forward(struct lowlat_ring *ring,
+                                       const struct lowlat_message *message) {
+    bool borrowed = !ring->shared_slots && message->length > ring->inline_room;
+    struct lowlat_buffer reply;
+
+    if (!lowlat_ring_has_descriptor(ring))
+        lowlat_ring_reclaim(ring);
+    if (!lowlat_ring_has_descriptor(ring))
+        return false;
+
+    reply.length = message->length;
+    reply.slot = message->slot;
+    reply.flags = LOWLAT_TX_REPLY | LOWLAT_TX_RX_SLOT;
+    reply.answers = message->sequence;
+    reply.destination = message->sender;
+    lowlat_ring_publish(ring, &reply, message->data,
+                        borrowed ? LOWLAT_HOLDS_MESSAGE : LOWLAT_HOLDS_NOTHING, message->sequence);
+    if (ring->shared_slots)
+        ring->slot_users[message->slot]++;
+    if (borrowed)
+        ring->forwarding++;
+    else
+        lowlat_ring_release(ring, message->sequence);
+    return true;
+}
+
+/* Ask after a batch of sends or releases, with LOWLAT_KICK_ON_* for what was done. */
+LOWLAT_INLINE bool lowlat_ring_must_kick(const struct lowlat_ring *ring, uint32_t done) {
+    if ((done & ring->kicks) == 0)
+        return false;
+    lowlat_full_fence(); /* (E) */
+    return (lowlat_shared_load(&ring->status->kick_wanted) & done) != 0;
+}
+
+/* Asks for one notification of LOWLAT_WAIT_* events. Returns false if one has already happened. */
+LOWLAT_INLINE bool lowlat_ring_arm(struct lowlat_ring *ring, uint32_t events) {
+    lowlat_shared_store(&ring->wait->events, events);
+    lowlat_shared_store(&ring->wait->rx_next, ring->rx_next);
+    lowlat_shared_store(&ring->wait->tx_done, ring->tx_done);
+    lowlat_shared_store(&ring->wait->ticket, ++ring->ticket);
+    lowlat_full_fence(); /* (F) */
+    if (events & LOWLAT_WAIT_RX && lowlat_ring_can_receive(ring))
+        return false;
+    return (events & LOWLAT_WAIT_TX) == 0 ||
+           lowlat_shared_load(&ring->tx_progress->tx_done) == ring->tx_done;
+}
+
+#endif

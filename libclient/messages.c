@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: MIT
+// The ring's operations, with waiting, kicks and checks of their arguments.
+#include "channel.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { NS_PER_SECOND = 1000000000, SPINS_PER_CLOCK_READ = 64 };
+
+// The clock is read only once a wait has begun, and never for LOWLAT_FOREVER.
+struct wait {
+    int64_t timeout_ns;
+    int64_t started_at;
+    unsigned spins;
+};
+
+static int64_t remaining_ns(struct wait *wait) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    int64_t now = time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+    if (wait->started_at == 0)
+        wait->started_at = now;
+    return wait->timeout_ns - (now - wait->started_at);
+}
+
+static bool is_removed(const struct lowlat_channel *channel) {
+    return lowlat_shared_load(&channel->ring.status->state) == LOWLAT_STATE_REMOVED;
+}
+
+static int fail_removed(const struct lowlat_channel *channel) {
+    return lowlat_fail(ENODEV, "channel '%s' was removed", channel->name);
+}
+
+static void kick_if_wanted(const struct lowlat_channel *channel, uint32_t done) {
+    static const uint64_t one = 1;
+    // If this fails the engine is gone, which the next wait reports.
+    if (lowlat_ring_must_kick(&channel->ring, done))
+        (void)!write(channel->fds[LOWLAT_FD_KICK], &one, sizeof(one));
+}
+
+// A forwarded message is released here, when its send is done.
+static void finish_forwards(struct lowlat_channel *channel) {
+    uint32_t before = channel->ring.forwarding;
+    if (before == 0)
+        return;
+    lowlat_ring_reclaim(&channel->ring);
+    if (channel->ring.forwarding != before)
+        kick_if_wanted(channel, LOWLAT_KICK_ON_RELEASE);
+}
+
+// Returns 1 if there is no need to sleep.
+static int arm(struct lowlat_channel *channel, uint32_t events) {
+    uint64_t notifications = 0;
+
+    if (read(channel->fds[LOWLAT_FD_NOTIFY], &notifications, sizeof(notifications)) == 0)
+        return fail_removed(channel);
+    if (channel->ring.forwarding)
+        events |= LOWLAT_WAIT_TX;
+    if (!lowlat_ring_arm(&channel->ring, events))
+        return 1;
+    return is_removed(channel) ? fail_removed(channel) : 0;
+}
+
+static int sleep_once(struct lowlat_channel *channel, struct wait *wait, uint32_t events) {
+    struct pollfd notify = {.fd = channel->fds[LOWLAT_FD_NOTIFY], .events = POLLIN};
+    int64_t left = wait->timeout_ns < 0 ? 1 : remaining_ns(wait);
+    const struct timespec limit = {.tv_sec = left / NS_PER_SECOND, .tv_nsec = left % NS_PER_SECOND};
+
+    if (left <= 0)
+        return -ETIMEDOUT;
+    int result = arm(channel, events);
+    if (result == 0 && ppoll(&notify, 1, wait->timeout_ns < 0 ? NULL : &limit, NULL) < 0) {
+        int number = errno;
+        return lowlat_fail(number, "waiting on channel '%s': %m", channel->name);
+    }
+    return result < 0 ? result : 0;
+}
+
+// Returns 0 to try again. The spin has no pause instruction, which would add to every latency.
+static inline int keep_waiting(struct lowlat_channel *channel, struct wait *wait, uint32_t events) {
+    if (is_removed(channel))
+        return fail_removed(channel);
+    if (wait->timeout_ns == 0)
+        return -ETIMEDOUT;
+    if (channel->sleeps)
+        return sleep_once(channel, wait, events);
+    if (wait->timeout_ns < 0 || wait->spins++ % SPINS_PER_CLOCK_READ != 0)
+        return 0;
+    return remaining_ns(wait) > 0 ? 0 : -ETIMEDOUT;
+}
+
+static int wait_for_sends(struct lowlat_channel *channel, struct wait *wait) {
+    if (channel->ring.tx_done == channel->ring.tx_next)
+        return lowlat_fail(
+            ENOBUFS, "all %u slots of channel '%s' are %s", channel->ring.slots, channel->name,
+            channel->ring.shared_slots ? "claimed or hold an unreleased message" : "claimed");
+    int result = keep_waiting(channel, wait, LOWLAT_WAIT_TX);
+    if (result == -ETIMEDOUT)
+        return lowlat_fail(ETIMEDOUT, "timed out with %u sends waiting on channel '%s'",
+                           channel->ring.tx_next - channel->ring.tx_done, channel->name);
+    return result;
+}
+
+int lowlat_receive(struct lowlat_channel *channel, struct lowlat_message *messages, size_t most,
+                   int64_t timeout_ns) {
+    struct wait wait = {.timeout_ns = timeout_ns};
+    size_t count = 1;
+
+    if (most == 0)
+        return 0;
+    finish_forwards(channel);
+    while (!lowlat_ring_receive(&channel->ring, messages)) {
+        int result = keep_waiting(channel, &wait, LOWLAT_WAIT_RX);
+        // A message may have come just before the channel went.
+        if (result != 0 && !lowlat_ring_can_receive(&channel->ring))
+            return result == -ETIMEDOUT ? 0 : result;
+        finish_forwards(channel);
+    }
+    while (count < most && lowlat_ring_receive(&channel->ring, &messages[count]))
+        count++;
+    return (int)count;
+}
+
+int lowlat_overrun(const struct lowlat_channel *channel, const struct lowlat_message *message) {
+    return lowlat_ring_overrun(&channel->ring, message->sequence);
+}
+
+static int fail_not_held(const struct lowlat_message *message) {
+    return lowlat_fail(EINVAL, "message %u is not held", message->sequence);
+}
+
+int lowlat_release(struct lowlat_channel *channel, const struct lowlat_message *messages,
+                   size_t count) {
+    int result = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        if (lowlat_ring_holds(&channel->ring, messages[i].sequence))
+            lowlat_ring_release(&channel->ring, messages[i].sequence);
+        else
+            result = fail_not_held(&messages[i]);
+    }
+    kick_if_wanted(channel, LOWLAT_KICK_ON_RELEASE);
+    return result;
+}
+
+int lowlat_claim(struct lowlat_channel *channel, const struct lowlat_message *request,
+                 struct lowlat_buffer *buffer, int64_t timeout_ns) {
+    struct wait wait = {.timeout_ns = timeout_ns};
+    int result = 0;
+
+    while (result == 0 && !lowlat_ring_claim(&channel->ring, request, buffer))
+        result = wait_for_sends(channel, &wait);
+    return result;
+}
+
+int lowlat_send(struct lowlat_channel *channel, struct lowlat_buffer *buffers, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (!buffers[i].data)
+            return lowlat_fail(EINVAL, "the buffer is not claimed, or was already sent");
+        if (buffers[i].length > channel->ring.slot_size)
+            return lowlat_fail(EMSGSIZE, "%u bytes do not fit the %u-byte slots of channel '%s'",
+                               buffers[i].length, channel->ring.slot_size, channel->name);
+    }
+    for (size_t i = 0; i < count; i++) {
+        lowlat_ring_send(&channel->ring, &buffers[i]);
+        buffers[i].data = NULL;
+    }
+    if (count != 0)
+        kick_if_wanted(channel, LOWLAT_KICK_ON_SEND);
+    return 0;
+}
+
+void lowlat_discard(struct lowlat_channel *channel, struct lowlat_buffer *buffer) {
+    if (buffer->data)
+        lowlat_ring_discard(&channel->ring, buffer);
+    buffer->data = NULL;
+}
+
+int lowlat_forward(struct lowlat_channel *channel, const struct lowlat_message *message,
+                   int64_t timeout_ns) {
+    struct wait wait = {.timeout_ns = timeout_ns};
+    int result = 0;
+
+    if (!lowlat_ring_holds(&channel->ring, message->sequence))
+        return fail_not_held(message);
+    while (result == 0 && !lowlat_ring_forward(&channel->ring, message))
+        result = wait_for_sends(channel, &wait);
+    if (result == 0)
+        kick_if_wanted(channel, LOWLAT_KICK_ON_SEND | LOWLAT_KICK_ON_RELEASE);
+    return result;
+}
+
+int lowlat_flush(struct lowlat_channel *channel, int64_t timeout_ns) {
+    struct wait wait = {.timeout_ns = timeout_ns};
+    struct lowlat_ring *ring = &channel->ring;
+
+    for (lowlat_ring_reclaim(ring); ring->tx_done != ring->tx_next; lowlat_ring_reclaim(ring)) {
+        int result = wait_for_sends(channel, &wait);
+        if (result != 0)
+            return result;
+    }
+
+    uint32_t failed =
+        lowlat_shared_load(&ring->tx_progress->tx_failed) - channel->failures_reported;
+    channel->failures_reported += failed;
+    if (failed == 0)
+        return 0;
+    return lowlat_fail(EIO, "%u sends on channel '%s' failed; see: lowlatctl channel show %s",
+                       failed, channel->name, channel->name);
+}
+
+int lowlat_fd(const struct lowlat_channel *channel) { return channel->fds[LOWLAT_FD_NOTIFY]; }
+
+int lowlat_arm(struct lowlat_channel *channel, unsigned events) {
+    if (events == 0 || events & ~(LOWLAT_WAIT_RX | LOWLAT_WAIT_TX))
+        return lowlat_fail(EINVAL, "unknown events %#x for lowlat_arm()", events);
+    if (events & LOWLAT_WAIT_TX && lowlat_ring_can_claim(&channel->ring))
+        return 1;
+    finish_forwards(channel);
+    return arm(channel, events);
+}
