@@ -1,0 +1,388 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/delay.h>
+#include <linux/module.h>
+
+#include "channel.h"
+#include "device.h"
+#include "main.h"
+#include "netlink.h"
+
+/* How long the last sends of a departing client may take. */
+#define SETTLE_NS	(100 * NSEC_PER_MSEC)
+
+DEFINE_XARRAY_ALLOC(lowlat_channels);
+
+struct lowlat_channel *lowlat_channel_find(const char *name)
+{
+	struct lowlat_channel *channel;
+	unsigned long id;
+
+	lockdep_assert_held(&lowlat_lock);
+	xa_for_each(&lowlat_channels, id, channel)
+		if (!strcmp(channel->name, name))
+			return channel;
+	return NULL;
+}
+
+static enum lowlat_state observed_state(const struct lowlat_channel *channel)
+{
+	if (channel->removed)
+		return LOWLAT_STATE_REMOVED;
+	if (channel->engine.settings.wire == LOWLAT_WIRE_LOOP)
+		return LOWLAT_STATE_UP;
+	if (!lowlat_queue_has_link(&channel->queue))
+		return LOWLAT_STATE_DOWN;
+	if (channel->failed)
+		return LOWLAT_STATE_FAILED;
+	return channel->has_path ? LOWLAT_STATE_UP : LOWLAT_STATE_READY;
+}
+
+/* The only place where a channel's state changes. */
+void lowlat_channel_update_state(struct lowlat_channel *channel)
+{
+	enum lowlat_state state = observed_state(channel);
+
+	lockdep_assert_held(&lowlat_lock);
+	if (state == channel->engine.state && channel->generation == channel->engine.generation)
+		return;
+	lowlat_engine_set_state(&channel->engine, state, channel->generation);
+	lowlat_netlink_announce_state(channel);
+}
+
+static bool poll_here(struct lowlat_channel *channel)
+{
+	u64 now = ktime_get_ns();
+
+	lowlat_engine_take_over(&channel->engine, now);
+	return lowlat_engine_poll(&channel->engine, now);
+}
+
+/* Takes the engine from its poller, and handles what has arrived. A flood cannot keep us here. */
+static void take_engine(struct lowlat_channel *channel)
+{
+	u32 turns = channel->queue.receive_depth / channel->engine.settings.batch + 1;
+
+	lowlat_poller_stop(&channel->member);
+	while (turns-- && poll_here(channel))
+		cond_resched();
+}
+
+static void return_engine(struct lowlat_channel *channel)
+{
+	lowlat_poller_start(&channel->member);
+	lowlat_channel_update_state(channel);
+}
+
+static int restart_queue(struct lowlat_channel *channel)
+{
+	int err = lowlat_queue_restart(&channel->queue, channel->has_path ? &channel->path : NULL);
+
+	channel->failed = err;
+	lowlat_engine_port_reset(&channel->engine, channel->has_path && !err);
+	return err;
+}
+
+/* The module does this itself, since a channel must survive a fault while lowlatd is away. */
+static void recover(struct work_struct *work)
+{
+	struct lowlat_channel *channel = container_of(work, struct lowlat_channel, recovery);
+
+	mutex_lock(&lowlat_lock);
+	if (!channel->removed && channel->queue.device) {
+		take_engine(channel);
+		if (channel->engine.faulted || atomic_read(&channel->queue.broken)) {
+			lowlat_count(&channel->engine.stats, LOWLAT_C_QP_RESETS, 1);
+			restart_queue(channel);
+		}
+		return_engine(channel);
+	}
+	mutex_unlock(&lowlat_lock);
+}
+
+int lowlat_channel_connect(struct lowlat_channel *channel, const struct lowlat_path *path)
+{
+	int err;
+
+	if (!channel->queue.device)
+		return -ENODEV;
+	if (path && !lowlat_path_valid(path))
+		return -EINVAL;
+
+	take_engine(channel);
+	channel->has_path = path;
+	if (path)
+		channel->path = *path;
+	err = restart_queue(channel);
+	return_engine(channel);
+	return err;
+}
+
+static void use_memory(struct lowlat_channel *channel, struct lowlat_memory *memory)
+{
+	channel->memory = memory;
+	channel->queue.port.memory = memory->base;
+	lowlat_engine_set_memory(&channel->engine, memory->base);
+}
+
+static int open_queue(struct lowlat_channel *channel, const char *name, u32 port, u64 address)
+{
+	struct ib_device *device = lowlat_device_find(name);
+	int err;
+
+	if (channel->engine.settings.wire == LOWLAT_WIRE_LOOP)
+		return -EINVAL;
+	if (!device)
+		return -ENODEV;
+	err = lowlat_queue_open(&channel->queue, device, port, address);
+	if (err)
+		return err;
+	if (channel->was_bound)
+		channel->generation++;
+	channel->was_bound = true;
+	return 0;
+}
+
+static int replace_memory(struct lowlat_channel *channel, const struct lowlat_ioc_memory *source)
+{
+	struct lowlat_memory *old = channel->memory;
+	struct lowlat_memory *fresh;
+	int err;
+
+	if (channel->engine.attached)
+		return -EBUSY;
+	fresh = lowlat_memory_pin(source, channel->engine.layout.size);
+	if (IS_ERR(fresh))
+		return PTR_ERR(fresh);
+	if (channel->queue.device) {
+		err = lowlat_queue_register(&channel->queue, source->address);
+		if (err) {
+			lowlat_memory_free(fresh);
+			return err;
+		}
+		restart_queue(channel);
+	}
+	use_memory(channel, fresh);
+	lowlat_memory_free(old);
+	channel->generation++;
+	return 0;
+}
+
+int lowlat_channel_bind(struct lowlat_channel *channel, const struct lowlat_ioc_bind *request)
+{
+	bool same = lowlat_memory_is(channel->memory, &request->memory);
+	int err = same ? lowlat_memory_verify(channel->memory, &request->memory) : 0;
+
+	if (err)
+		return err;
+	if (request->device[0] && channel->queue.device)
+		return -EALREADY;
+
+	take_engine(channel);
+	if (!same)
+		err = replace_memory(channel, &request->memory);
+	if (!err && request->device[0])
+		err = open_queue(channel, request->device, request->port, request->memory.address);
+	return_engine(channel);
+	return err;
+}
+
+static void close_queue(struct lowlat_channel *channel)
+{
+	lowlat_queue_close(&channel->queue);
+	lowlat_engine_port_reset(&channel->engine, false);
+	channel->has_path = false;
+	channel->failed = false;
+}
+
+void lowlat_channel_unbind(struct lowlat_channel *channel)
+{
+	take_engine(channel);
+	close_queue(channel);
+	return_engine(channel);
+}
+
+int lowlat_channel_set_note(struct lowlat_channel *channel, const void *note, u32 size)
+{
+	void *copy = kmemdup(note, size, GFP_KERNEL);
+
+	if (!copy)
+		return -ENOMEM;
+	kfree(channel->note);
+	channel->note = copy;
+	channel->note_size = size;
+	return 0;
+}
+
+void lowlat_channel_attach(struct lowlat_channel *channel, const struct lowlat_holder *holder,
+			   bool keep_hot)
+{
+	take_engine(channel);
+	channel->holder = *holder;
+	WRITE_ONCE(channel->queue.port.notified, 0);
+	lowlat_engine_attach(&channel->engine, keep_hot);
+	return_engine(channel);
+}
+
+/* Lets what the client sent leave, and makes sure that the NIC has finished with its slots. */
+static void settle_sends(struct lowlat_channel *channel)
+{
+	struct lowlat_engine *engine = &channel->engine;
+	u64 deadline = ktime_get_ns() + SETTLE_NS;
+
+	while (!lowlat_engine_sends_settled(engine) && !engine->faulted &&
+	       ktime_get_ns() < deadline) {
+		if (poll_here(channel))
+			cond_resched();
+		else if (engine->connected)
+			usleep_range(100, 200);
+		else
+			break;
+	}
+	if (engine->sends_borrowing) {
+		lowlat_count(&engine->stats, LOWLAT_C_QP_RESETS, 1);
+		restart_queue(channel);
+	}
+}
+
+void lowlat_channel_detach(struct lowlat_channel *channel)
+{
+	if (channel->removed)
+		return;
+	take_engine(channel);
+	settle_sends(channel);
+	lowlat_engine_detach(&channel->engine);
+	return_engine(channel);
+}
+
+static void free_channel(struct kref *references)
+{
+	struct lowlat_channel *channel = container_of(references, struct lowlat_channel, references);
+
+	lowlat_queue_destroy(&channel->queue);
+	kvfree(channel->engine.deliveries);
+	kfree(channel->note);
+	kvfree(channel);
+	atomic_dec(&lowlat_live_objects);
+	/* Unloading still waits: the caller's file holds the module, or it is a netlink request. */
+	module_put(THIS_MODULE);
+}
+
+void lowlat_channel_put(struct lowlat_channel *channel)
+{
+	kref_put(&channel->references, free_channel);
+}
+
+static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *request,
+					       const void *note)
+{
+	struct lowlat_channel *channel = kvzalloc(sizeof(*channel), GFP_KERNEL);
+	struct lowlat_delivery *deliveries;
+	struct lowlat_layout layout;
+
+	if (!channel)
+		return NULL;
+	__module_get(THIS_MODULE);
+	atomic_inc(&lowlat_live_objects);
+	kref_init(&channel->references);
+	INIT_WORK(&channel->recovery, recover);
+	strscpy(channel->name, request->name, sizeof(channel->name));
+	channel->generation = 1;
+
+	lowlat_layout_plan(&layout, &request->settings, PAGE_SIZE);
+	deliveries = kvcalloc(layout.pair.descriptors, sizeof(*deliveries), GFP_KERNEL);
+	if (!deliveries)
+		goto put;
+	lowlat_engine_init(&channel->engine, &request->settings, &layout, &channel->queue.port,
+			   deliveries);
+	if (lowlat_queue_init(&channel->queue, &channel->member, request->settings.batch) ||
+	    lowlat_channel_set_note(channel, note, request->note_size))
+		goto put;
+	return channel;
+
+put:
+	lowlat_channel_put(channel);
+	return NULL;
+}
+
+static int install_channel(struct lowlat_channel *channel, const struct lowlat_ioc_create *request)
+{
+	struct lowlat_memory *memory;
+	int err;
+
+	if (lowlat_channel_find(channel->name))
+		return -EEXIST;
+	err = xa_alloc(&lowlat_channels, &channel->id, channel,
+		       XA_LIMIT(0, LOWLAT_MAX_CHANNELS - 1), GFP_KERNEL);
+	if (err)
+		return err == -EBUSY ? -ENOSPC : err;
+
+	memory = lowlat_memory_pin(&request->memory, channel->engine.layout.size);
+	err = PTR_ERR_OR_ZERO(memory);
+	if (err)
+		goto erase;
+	use_memory(channel, memory);
+	err = lowlat_poller_enrol(&channel->member, &channel->engine, &channel->recovery);
+	if (err)
+		goto unpin;
+	if (request->device[0]) {
+		err = open_queue(channel, request->device, request->port, request->memory.address);
+		if (err)
+			goto resign;
+	}
+	return_engine(channel);
+	return 0;
+
+resign:
+	lowlat_poller_resign(&channel->member);
+unpin:
+	lowlat_memory_free(memory);
+erase:
+	xa_erase(&lowlat_channels, channel->id);
+	channel->removed = true;
+	return err;
+}
+
+/* Outside lowlat_lock, which recovery takes; nothing is left that could queue it again. */
+static void retire_channel(struct lowlat_channel *channel)
+{
+	cancel_work_sync(&channel->recovery);
+	lowlat_channel_put(channel);
+}
+
+int lowlat_channel_create(const struct lowlat_ioc_create *request, const void *note)
+{
+	struct lowlat_channel *channel = allocate_channel(request, note);
+	int err;
+
+	if (!channel)
+		return -ENOMEM;
+	mutex_lock(&lowlat_lock);
+	err = install_channel(channel, request);
+	mutex_unlock(&lowlat_lock);
+	if (err)
+		retire_channel(channel);
+	return err;
+}
+
+int lowlat_channel_remove(const char *name)
+{
+	struct lowlat_channel *channel;
+
+	mutex_lock(&lowlat_lock);
+	channel = lowlat_channel_find(name);
+	if (!channel) {
+		mutex_unlock(&lowlat_lock);
+		return -ENOENT;
+	}
+	xa_erase(&lowlat_channels, channel->id);
+	lowlat_poller_stop(&channel->member);
+	close_queue(channel);
+	lowlat_poller_resign(&channel->member);
+	WRITE_ONCE(channel->removed, true);
+	lowlat_channel_update_state(channel);
+	lowlat_memory_free(channel->memory);
+	mutex_unlock(&lowlat_lock);
+
+	retire_channel(channel);
+	return 0;
+}

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
+#include <linux/module.h>
+#include <lowlat/abi/attach.h>
+
+#include "lease.h"
+#include "main.h"
+
+/* Reads and writes behave as an eventfd's do, so that a client need not know the engine. */
+static ssize_t lease_read(struct file *file, char __user *buffer, size_t size, loff_t *position)
+{
+	struct lowlat_channel *channel = file->private_data;
+	u64 one = 1;
+
+	if (size < sizeof(one))
+		return -EINVAL;
+	if (READ_ONCE(channel->removed))
+		return 0;
+	if (!xchg(&channel->queue.port.notified, 0))
+		return -EAGAIN;
+	return copy_to_user(buffer, &one, sizeof(one)) ? -EFAULT : sizeof(one);
+}
+
+static ssize_t lease_write(struct file *file, const char __user *buffer, size_t size,
+			   loff_t *position)
+{
+	struct lowlat_channel *channel = file->private_data;
+
+	if (size != sizeof(u64))
+		return -EINVAL;
+	lowlat_poller_wake(&channel->member);
+	return size;
+}
+
+static __poll_t lease_poll(struct file *file, poll_table *table)
+{
+	struct lowlat_channel *channel = file->private_data;
+
+	poll_wait(file, &channel->queue.port.client, table);
+	if (READ_ONCE(channel->removed))
+		return EPOLLIN | EPOLLHUP;
+	return READ_ONCE(channel->queue.port.notified) ? EPOLLIN : 0;
+}
+
+static int lease_release(struct inode *inode, struct file *file)
+{
+	struct lowlat_channel *channel = file->private_data;
+
+	mutex_lock(&lowlat_lock);
+	lowlat_channel_detach(channel);
+	mutex_unlock(&lowlat_lock);
+	lowlat_channel_put(channel);
+	return 0;
+}
+
+static const struct file_operations lease_operations = {
+	.owner = THIS_MODULE,
+	.read = lease_read,
+	.write = lease_write,
+	.poll = lease_poll,
+	.release = lease_release,
+};
+
+int lowlat_lease_issue(struct lowlat_channel *channel, const struct lowlat_ioc_attach *request)
+{
+	struct file *file;
+	int fd;
+
+	if (request->flags & ~LOWLAT_ATTACH_KEEP_HOT || request->reserved)
+		return -EINVAL;
+	if (channel->engine.settings.flags & LOWLAT_SETTING_REFLECT)
+		return -EOPNOTSUPP;
+	if (channel->engine.attached)
+		return -EBUSY;
+	fd = lowlat_memory_verify(channel->memory, &request->memory);
+	if (fd)
+		return fd;
+
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0)
+		return fd;
+	file = anon_inode_getfile("[lowlat]", &lease_operations, channel, O_RDWR | O_NONBLOCK);
+	if (IS_ERR(file)) {
+		put_unused_fd(fd);
+		return PTR_ERR(file);
+	}
+
+	kref_get(&channel->references);
+	lowlat_channel_attach(channel, &request->holder, request->flags & LOWLAT_ATTACH_KEEP_HOT);
+	fd_install(fd, file);
+	return fd;
+}

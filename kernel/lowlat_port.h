@@ -1,0 +1,139 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The kernel's port for core/, as core/engine.h describes it. queue.c sets it up. */
+#ifndef LOWLAT_PORT_H
+#define LOWLAT_PORT_H
+
+#include <linux/bottom_half.h>
+#include <linux/poll.h>
+#include <linux/timekeeping.h>
+#include <linux/wait.h>
+#include <rdma/ib_verbs.h>
+
+#define lowlat_load(p)			READ_ONCE(*(p))
+#define lowlat_store(p, v)		WRITE_ONCE(*(p), v)
+#define lowlat_load_acquire(p)		smp_load_acquire(p)	/* each use names its pair */
+#define lowlat_store_release(p, v)	smp_store_release(p, v)	/* each use names its pair */
+#define lowlat_full_barrier()		smp_mb()		/* each use names its pair */
+
+#define LOWLAT_PORT_REPOST		16
+#define LOWLAT_PORT_SENDS		256
+
+struct lowlat_send {
+	struct ib_send_wr request;
+	struct ib_sge payload;
+};
+
+struct lowlat_port {
+	struct ib_qp *qp;
+	struct ib_cq *recv_cq;
+	struct ib_cq *send_cq;
+	struct ib_wc *completions;	/* a batch of them */
+	struct lowlat_send *sends;	/* a batch of them, chained */
+	u8 *memory;
+	u32 max_inline;
+	bool software;
+
+	int notified;
+	wait_queue_head_t client;
+	struct ib_recv_wr receives[LOWLAT_PORT_REPOST];	/* chained, and empty */
+};
+
+static inline u64 lowlat_port_clock(const struct lowlat_port *port)
+{
+	return ktime_get_ns();
+}
+
+static inline u32 lowlat_port_poll(struct lowlat_port *port, u32 most)
+{
+	int count = ib_poll_cq(port->recv_cq, most, port->completions);
+
+	if (likely(count >= 0))
+		return count;
+	port->completions[0].status = IB_WC_GENERAL_ERR;
+	return 1;
+}
+
+static inline int lowlat_port_completion(const struct lowlat_port *port, u32 index, u32 *immediate,
+					 u32 *length)
+{
+	const struct ib_wc *completion = &port->completions[index];
+
+	*immediate = be32_to_cpu(completion->ex.imm_data);
+	*length = completion->byte_len;
+	if (unlikely(completion->status != IB_WC_SUCCESS))
+		return -EIO;
+	return completion->opcode == IB_WC_RECV_RDMA_WITH_IMM;
+}
+
+static inline bool lowlat_port_repost(struct lowlat_port *port)
+{
+	return !ib_post_recv(port->qp, port->receives, NULL);
+}
+
+static inline bool lowlat_port_stage(struct lowlat_port *port, u32 index, u64 offset, u32 length)
+{
+	struct lowlat_send *send = &port->sends[index];
+	bool borrows = length > port->max_inline;
+
+	/* An inline send names a kernel address; any other, an offset in the local region. */
+	send->payload.addr = borrows ? offset : (uintptr_t)port->memory + offset;
+	send->payload.length = length;
+	/* To mlx5, a segment of no bytes means 2 GiB. */
+	send->request.num_sge = !!length;
+	send->request.send_flags = borrows ? 0 : IB_SEND_INLINE;
+	return borrows;
+}
+
+static inline bool lowlat_port_post(struct lowlat_port *port, u32 count, bool signal, u64 token)
+{
+	struct ib_send_wr *last = &port->sends[count - 1].request;
+	struct ib_send_wr *next = last->next;
+	int err;
+
+	last->next = NULL;
+	last->wr_id = token;
+	if (signal)
+		last->send_flags |= IB_SEND_SIGNALED;
+
+	/* Older Soft-RoCE sends from a tasklet: run it now, not when ksoftirqd gets our CPU. */
+	if (port->software)
+		local_bh_disable();
+	err = ib_post_send(port->qp, &port->sends[0].request, NULL);
+	if (port->software)
+		local_bh_enable();
+
+	last->next = next;
+	return !err;
+}
+
+static inline int lowlat_port_reap(struct lowlat_port *port, u64 *token)
+{
+	struct ib_wc completions[4];
+	int count = ib_poll_cq(port->send_cq, ARRAY_SIZE(completions), completions);
+	int i;
+
+	for (i = 0; i < count; i++) {
+		if (unlikely(completions[i].status != IB_WC_SUCCESS))
+			return -EIO;
+		*token = completions[i].wr_id;
+	}
+	return count;
+}
+
+/* A ConnectX raises the event at once for a completion that already waits; others report it. */
+static inline bool lowlat_port_arm(struct lowlat_port *port)
+{
+	enum ib_cq_notify_flags flags = IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS;
+
+	return ib_req_notify_cq(port->recv_cq, flags) <= 0 &&
+	       ib_req_notify_cq(port->send_cq, flags) <= 0;
+}
+
+static inline void lowlat_port_notify(struct lowlat_port *port)
+{
+	/* Pairs with the xchg() in lease_read(): who clears it sees what it announced. */
+	smp_store_release(&port->notified, 1);
+	wake_up_interruptible_poll(&port->client, EPOLLIN);
+}
+
+#endif

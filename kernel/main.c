@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+
+#include "device.h"
+#include "ioctl.h"
+#include "main.h"
+#include "netlink.h"
+#include "poller.h"
+
+DEFINE_MUTEX(lowlat_lock);
+atomic_t lowlat_live_objects;
+
+static int __init lowlat_init(void)
+{
+	int err;
+
+	/* Counters are read while a poller writes them, and must not tear. */
+	BUILD_BUG_ON(BITS_PER_LONG != 64);
+
+	err = lowlat_pollers_init();
+	if (err)
+		return err;
+	err = lowlat_netlink_init();
+	if (err)
+		goto exit_pollers;
+	err = lowlat_devices_init();
+	if (err)
+		goto exit_netlink;
+	err = lowlat_ioctl_init();
+	if (err)
+		goto exit_devices;
+	return 0;
+
+exit_devices:
+	lowlat_devices_exit();
+exit_netlink:
+	lowlat_netlink_exit();
+exit_pollers:
+	lowlat_pollers_exit();
+	return err;
+}
+
+/* Each channel holds the module, so none is left. */
+static void __exit lowlat_exit(void)
+{
+	lowlat_ioctl_exit();
+	lowlat_devices_exit();
+	lowlat_netlink_exit();
+	lowlat_pollers_exit();
+	WARN(atomic_read(&lowlat_live_objects), "lowlat: %d objects leaked\n",
+	     atomic_read(&lowlat_live_objects));
+}
+
+module_init(lowlat_init);
+module_exit(lowlat_exit);
+
+MODULE_DESCRIPTION("Pinned rings and RDMA completion polling for low-latency RoCE");
+MODULE_LICENSE("GPL");
+MODULE_VERSION(LOWLAT_RELEASE);

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/module.h>
+#include <net/genetlink.h>
+
+#include "channel.h"
+#include "main.h"
+#include "netlink.h"
+
+/* Room for a channel whose note and histogram are both full. */
+#define CHANNEL_MESSAGE_SIZE \
+	(LOWLAT_MAX_NOTE_SIZE + LOWLAT_BUCKETS * sizeof(struct lowlat_bucket) + 2048)
+
+static struct genl_family family;
+
+static const struct nla_policy policy[LOWLAT_A_MAX + 1] = {
+	[LOWLAT_A_NAME] = { .type = NLA_NUL_STRING, .len = LOWLAT_NAME_SIZE - 1 },
+	[LOWLAT_A_NOTE] = { .type = NLA_BINARY, .len = LOWLAT_MAX_NOTE_SIZE },
+	[LOWLAT_A_PATH] = NLA_POLICY_EXACT_LEN(sizeof(struct lowlat_path)),
+};
+
+static bool put_state(struct sk_buff *skb, const struct lowlat_channel *channel)
+{
+	return !nla_put_string(skb, LOWLAT_A_NAME, channel->name) &&
+	       !nla_put_u32(skb, LOWLAT_A_STATE, channel->engine.state) &&
+	       !nla_put_u32(skb, LOWLAT_A_GENERATION, channel->engine.generation);
+}
+
+static bool put_description(struct sk_buff *skb, const struct lowlat_channel *channel)
+{
+	const struct lowlat_engine *engine = &channel->engine;
+
+	return !nla_put(skb, LOWLAT_A_SETTINGS, sizeof(engine->settings), &engine->settings) &&
+	       !nla_put(skb, LOWLAT_A_NOTE, channel->note_size, channel->note) &&
+	       !nla_put_u32(skb, LOWLAT_A_STRIDE, engine->layout.pair.slot_stride) &&
+	       !nla_put_u64_64bit(skb, LOWLAT_A_MEMORY_SIZE, engine->layout.size, LOWLAT_A_PAD) &&
+	       (!engine->attached ||
+		!nla_put(skb, LOWLAT_A_HOLDER, sizeof(channel->holder), &channel->holder));
+}
+
+static bool put_queue(struct sk_buff *skb, const struct lowlat_channel *channel)
+{
+	const struct lowlat_queue *queue = &channel->queue;
+
+	if (!queue->device)
+		return true;
+	return !nla_put_string(skb, LOWLAT_A_DEVICE, queue->device->name) &&
+	       !nla_put_u32(skb, LOWLAT_A_QPN, queue->port.qp->qp_num) &&
+	       !nla_put_u32(skb, LOWLAT_A_RKEY, queue->regions.remote->rkey) &&
+	       !nla_put_u64_64bit(skb, LOWLAT_A_BASE, queue->regions.remote->iova, LOWLAT_A_PAD) &&
+	       (!channel->has_path ||
+		!nla_put(skb, LOWLAT_A_PATH, sizeof(channel->path), &channel->path));
+}
+
+static bool put_counters(struct sk_buff *skb, const struct lowlat_engine *engine)
+{
+	struct nlattr *nest = nla_nest_start(skb, LOWLAT_A_COUNTERS);
+	int counter;
+	u64 value;
+
+	if (!nest)
+		return false;
+	for (counter = LOWLAT_C_PAD + 1; counter <= LOWLAT_C_MAX; counter++)
+		if (lowlat_engine_read_counter(engine, counter, &value) &&
+		    nla_put_u64_64bit(skb, counter, value, LOWLAT_C_PAD))
+			return false;
+	nla_nest_end(skb, nest);
+	return true;
+}
+
+static bool put_turnaround(struct sk_buff *skb, const struct lowlat_stats *stats)
+{
+	static struct lowlat_bucket buckets[LOWLAT_BUCKETS];	/* under lowlat_lock */
+	struct lowlat_worst worst[LOWLAT_WORST_KEPT];
+	u32 bucket_count = lowlat_stats_read_histogram(stats, buckets);
+	u32 worst_count = lowlat_stats_read_worst(stats, worst);
+
+	return !nla_put(skb, LOWLAT_A_HISTOGRAM, bucket_count * sizeof(*buckets), buckets) &&
+	       !nla_put(skb, LOWLAT_A_WORST, worst_count * sizeof(*worst), worst);
+}
+
+static int put_channel(struct sk_buff *skb, const struct lowlat_channel *channel, u32 portid,
+		       u32 sequence, int flags)
+{
+	void *header = genlmsg_put(skb, portid, sequence, &family, flags, LOWLAT_CMD_GET);
+
+	lockdep_assert_held(&lowlat_lock);
+	if (!header)
+		return -EMSGSIZE;
+	if (!put_state(skb, channel) || !put_description(skb, channel) ||
+	    !put_queue(skb, channel) || !put_counters(skb, &channel->engine) ||
+	    !put_turnaround(skb, &channel->engine.stats)) {
+		genlmsg_cancel(skb, header);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(skb, header);
+	return 0;
+}
+
+static int start_dump(struct netlink_callback *callback)
+{
+	callback->min_dump_alloc = CHANNEL_MESSAGE_SIZE;
+	return 0;
+}
+
+static int dump_channels(struct sk_buff *skb, struct netlink_callback *callback)
+{
+	struct lowlat_channel *channel;
+	unsigned long id;
+	int err = 0;
+
+	mutex_lock(&lowlat_lock);
+	xa_for_each_start(&lowlat_channels, id, channel, callback->args[0]) {
+		err = put_channel(skb, channel, NETLINK_CB(callback->skb).portid,
+				  callback->nlh->nlmsg_seq, NLM_F_MULTI);
+		if (err)
+			break;
+		callback->args[0] = id + 1;
+	}
+	mutex_unlock(&lowlat_lock);
+	return skb->len ?: err;
+}
+
+static int get_channel(const struct lowlat_channel *channel, struct genl_info *info)
+{
+	struct sk_buff *reply = genlmsg_new(CHANNEL_MESSAGE_SIZE, GFP_KERNEL);
+	int err;
+
+	if (!reply)
+		return -ENOMEM;
+	err = put_channel(reply, channel, info->snd_portid, info->snd_seq, 0);
+	if (!err)
+		return genlmsg_reply(reply, info);
+	nlmsg_free(reply);
+	return err;
+}
+
+static int run_command(struct lowlat_channel *channel, struct genl_info *info)
+{
+	const struct nlattr *path = info->attrs[LOWLAT_A_PATH];
+	const struct nlattr *note = info->attrs[LOWLAT_A_NOTE];
+
+	switch (info->genlhdr->cmd) {
+	case LOWLAT_CMD_CONNECT:
+		return lowlat_channel_connect(channel, path ? nla_data(path) : NULL);
+	case LOWLAT_CMD_SET_NOTE:
+		if (!note)
+			return -EINVAL;
+		return lowlat_channel_set_note(channel, nla_data(note), nla_len(note));
+	default:
+		return get_channel(channel, info);
+	}
+}
+
+static int act_on_channel(struct sk_buff *skb, struct genl_info *info)
+{
+	const struct nlattr *name = info->attrs[LOWLAT_A_NAME];
+	struct lowlat_channel *channel;
+	int err;
+
+	if (!name)
+		return -EINVAL;
+	if (info->genlhdr->cmd == LOWLAT_CMD_REMOVE)
+		return lowlat_channel_remove(nla_data(name));
+
+	mutex_lock(&lowlat_lock);
+	channel = lowlat_channel_find(nla_data(name));
+	err = channel ? run_command(channel, info) : -ENOENT;
+	mutex_unlock(&lowlat_lock);
+	return err;
+}
+
+static void announce(enum lowlat_command event, const struct lowlat_channel *channel)
+{
+	struct sk_buff *skb = genlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
+	void *header = skb ? genlmsg_put(skb, 0, 0, &family, 0, event) : NULL;
+
+	if (!header || (channel && !put_state(skb, channel))) {
+		nlmsg_free(skb);
+		/* Listeners learn that they missed something, and look for themselves. */
+		genl_set_err(&family, &init_net, 0, 0, -ENOBUFS);
+		return;
+	}
+	genlmsg_end(skb, header);
+	genlmsg_multicast(&family, skb, 0, 0, GFP_KERNEL);
+}
+
+void lowlat_netlink_announce_state(const struct lowlat_channel *channel)
+{
+	announce(LOWLAT_CMD_STATE_EVENT, channel);
+}
+
+void lowlat_netlink_announce_devices(void)
+{
+	announce(LOWLAT_CMD_DEVICE_EVENT, NULL);
+}
+
+static const struct genl_ops operations[] = {
+	{
+		.cmd = LOWLAT_CMD_GET,
+		.doit = act_on_channel,
+		.start = start_dump,
+		.dumpit = dump_channels,
+		.flags = GENL_ADMIN_PERM,
+	},
+	{ .cmd = LOWLAT_CMD_REMOVE, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
+	{ .cmd = LOWLAT_CMD_CONNECT, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
+	{ .cmd = LOWLAT_CMD_SET_NOTE, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
+};
+
+static const struct genl_multicast_group groups[] = {
+	{ .name = LOWLAT_GENL_EVENTS },
+};
+
+static struct genl_family family __ro_after_init = {
+	.name = LOWLAT_GENL_NAME,
+	.version = LOWLAT_ABI_VERSION,
+	.module = THIS_MODULE,
+	.maxattr = LOWLAT_A_MAX,
+	.policy = policy,
+	/* A command may wait for a poller; other families should not wait with it. */
+	.parallel_ops = true,
+	.ops = operations,
+	.n_ops = ARRAY_SIZE(operations),
+	.mcgrps = groups,
+	.n_mcgrps = ARRAY_SIZE(groups),
+};
+
+int __init lowlat_netlink_init(void)
+{
+	return genl_register_family(&family);
+}
+
+void lowlat_netlink_exit(void)
+{
+	genl_unregister_family(&family);
+}

@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* One thread for each CPU that has channels. */
+#ifndef LOWLAT_POLLER_H
+#define LOWLAT_POLLER_H
+
+#include <linux/completion.h>
+#include <linux/workqueue.h>
+
+#include "engine.h"
+
+struct lowlat_poller;
+
+/* A channel, as its poller sees it. */
+struct lowlat_member {
+	struct lowlat_engine *engine;
+	struct lowlat_poller *poller;	/* outlives every member */
+	struct work_struct *on_fault;
+
+	/* The poller's own. */
+	struct list_head hot;
+	bool needs_resume;
+
+	/* Under the poller's lock. */
+	struct list_head pending;
+	bool parked;
+	bool leaving;
+	u64 woken_at;
+	struct completion left;
+};
+
+int lowlat_pollers_init(void);
+void lowlat_pollers_exit(void);
+
+/* Under lowlat_lock. The CPU's thread runs while it has a member enrolled. */
+int lowlat_poller_enrol(struct lowlat_member *member, struct lowlat_engine *engine,
+			struct work_struct *on_fault);
+void lowlat_poller_resign(struct lowlat_member *member);
+
+/* Under lowlat_lock. After stop, and before the first start, the caller owns the engine. */
+void lowlat_poller_start(struct lowlat_member *member);
+void lowlat_poller_stop(struct lowlat_member *member);
+
+/* From any context, at any time after enrolling. */
+void lowlat_poller_wake(struct lowlat_member *member);
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A channel's RDMA objects. All of this runs under lowlat_lock, with the poller stopped. */
+#ifndef LOWLAT_QUEUE_H
+#define LOWLAT_QUEUE_H
+
+#include "poller.h"
+
+struct lowlat_regions {
+	struct ib_mr *remote;		/* the RX slots alone, at address 0 */
+	struct ib_mr *local;		/* everything, for sends; no peer can use it */
+};
+
+struct lowlat_queue {
+	struct ib_device *device;	/* NULL while closed */
+	u32 port_number;
+	struct ib_pd *pd;
+	struct lowlat_regions regions;
+	u32 receive_depth;
+	atomic_t broken;		/* the device reported a fault */
+	struct lowlat_member *member;
+	struct lowlat_port port;
+};
+
+/* The part that needs no device. */
+int lowlat_queue_init(struct lowlat_queue *queue, struct lowlat_member *member, u32 batch);
+void lowlat_queue_destroy(struct lowlat_queue *queue);
+
+int lowlat_queue_open(struct lowlat_queue *queue, struct ib_device *device, u32 port_number,
+		      u64 address);
+void lowlat_queue_close(struct lowlat_queue *queue);
+
+/* Replaces the regions with the caller's mapping at @address, leaving the queue pair reset. */
+int lowlat_queue_register(struct lowlat_queue *queue, u64 address);
+
+/* Empties the queue pair in place, so that it keeps its number; then connects it, given a @path. */
+int lowlat_queue_restart(struct lowlat_queue *queue, const struct lowlat_path *path);
+
+bool lowlat_path_valid(const struct lowlat_path *path);
+bool lowlat_queue_has_link(const struct lowlat_queue *queue);
+
+#endif
