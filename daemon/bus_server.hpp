@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+// The object /org/lowlat/Daemon1.
+#pragma once
+
+#include "daemon/channels.hpp"
+#include "model/bus.hpp"
+
+namespace lowlat {
+
+// Only one lowlatd can own the name, so this comes before anything is changed.
+void own_bus_name(sd_bus *connection);
+
+class BusServer {
+public:
+    // `changed` runs after every request that may have left a channel waiting.
+    BusServer(sd_bus *connection, Channels &channels, std::function<void()> changed);
+
+    void announce(const std::string &name, uint32_t state, uint32_t generation);
+
+private:
+    using Method = void (BusServer::*)(sd_bus_message *call, sd_bus_message *reply);
+    template <Method method>
+    static int dispatch(sd_bus_message *call, void *self, sd_bus_error *error) noexcept;
+
+    void add_channel(sd_bus_message *call, sd_bus_message *reply);
+    void connect_channel(sd_bus_message *call, sd_bus_message *reply);
+    void remove_channel(sd_bus_message *call, sd_bus_message *reply);
+    void get_channel(sd_bus_message *call, sd_bus_message *reply);
+    void list_channels(sd_bus_message *call, sd_bus_message *reply);
+    void get_stats(sd_bus_message *call, sd_bus_message *reply);
+
+    sd_bus *connection_;
+    Channels &channels_;
+    std::function<void()> changed_;
+    Handle<sd_bus_slot, sd_bus_slot_unref> object_;
+};
+
+} // namespace lowlat

@@ -1,0 +1,337 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/channels.hpp"
+
+#include "daemon/log.hpp"
+#include "host/check.hpp"
+#include "host/cpus.hpp"
+
+#include <cstring>
+
+namespace lowlat {
+namespace {
+
+std::optional<std::string> unless_empty(const std::string &text) {
+    return text.empty() ? std::nullopt : std::optional(text);
+}
+
+bool leads_to(const lowlat_path &path, const Peer &peer) {
+    return Peer{Address::from_bytes(path.peer_gid), path.peer_qpn, path.peer_psn} == peer;
+}
+
+[[noreturn]] void refuse_attach(const std::string &name, const Caller &caller,
+                                const Settings &settings) {
+    const std::string user = user_name(caller.uid);
+    const std::string group = attach_group(settings);
+    if (group.empty())
+        throw Failure(Cause::denied,
+                      "permission denied: channel '{0}' is for user {1}, not {2}; run the program "
+                      "with: sudo -u {1}",
+                      name, settings.user, user);
+    throw Failure(Cause::denied,
+                  "permission denied: channel '{0}' is for group {1}; join it, then log in again: "
+                  "{3}sudo usermod -aG {1} {2}",
+                  name, group, user, find_group(group) ? "" : "sudo groupadd -r " + group + " && ");
+}
+
+} // namespace
+
+class Channels::GidCache {
+public:
+    const std::vector<Gid> &of(const std::string &device) {
+        if (!gids_.contains(device))
+            gids_.emplace(device, roce_v2_gids(device));
+        return gids_.at(device);
+    }
+
+private:
+    std::map<std::string, std::vector<Gid>> gids_;
+};
+
+Channels::Channels(KernelEngine &engine, Routes &routes, std::filesystem::path config_file)
+    : engine_(engine), routes_(routes), config_file_(std::move(config_file)) {
+    for (const Observed &channel : engine_.observe()) {
+        try {
+            wanted_[channel.name] = Wanted::from_note(channel.note);
+        } catch (const std::exception &error) {
+            log("channel {}: only root may attach, since its settings are unreadable: {}",
+                channel.name, printable(error.what()));
+            wanted_[channel.name] = Wanted::from_engine(channel);
+        }
+    }
+}
+
+Wanted &Channels::find(const std::string &name) {
+    const auto found = wanted_.find(name);
+    if (found == wanted_.end())
+        throw Failure(Cause::not_found, "no channel {}; see: lowlatctl channel list", quote(name));
+    return found->second;
+}
+
+void Channels::create(const std::string &name, const Wanted &wanted, const std::string &device) {
+    const uint32_t cpu = wanted.settings.cpu.value_or(CpuList::online().last());
+    engine_.create(name, wanted.settings.for_engine(cpu), device, wanted.to_note());
+    wanted_[name] = wanted;
+}
+
+void Channels::update(const std::string &name, const Wanted &wanted) {
+    if (wanted != find(name))
+        engine_.set_note(name, wanted.to_note());
+    find(name) = wanted;
+}
+
+void Channels::erase(const std::string &name) {
+    engine_.remove(name);
+    obstacles_.erase(name);
+    wanted_.erase(name);
+}
+
+void Channels::apply(const std::string &name, const ConfiguredChannel &configured) {
+    const auto found = wanted_.find(name);
+    const bool keep =
+        found != wanted_.end() && found->second.settings.same_resources(configured.settings);
+    Wanted wanted = keep ? found->second : Wanted{};
+    if (wanted.settings.peer != configured.settings.peer) {
+        wanted.connected.reset();
+        wanted.programmed_generation = 0;
+    }
+    wanted.settings = configured.settings;
+    wanted.file = printable(configured.file.string());
+
+    if (keep) {
+        update(name, wanted);
+        return;
+    }
+    if (found != wanted_.end())
+        erase(name);
+    // Its device may come later; reconcile() binds it.
+    create(name, wanted, "");
+}
+
+void Channels::apply(const Config &config) {
+    for (const auto &[name, wanted] : std::map(wanted_))
+        if (!wanted.file.empty() && !config.contains(name))
+            erase(name);
+
+    for (const auto &[name, configured] : config) {
+        try {
+            apply(name, configured);
+        } catch (const Failure &failure) {
+            log("{}:{}: {}", printable(configured.file.string()), configured.line, failure.what());
+        }
+    }
+    reconcile();
+}
+
+std::filesystem::path Channels::saved_file(const std::string &name, const Wanted &wanted) const {
+    auto file = saved_path(config_file_, name);
+    const Config config = load_config(config_file_, [](const Settings &) {});
+    const auto defined = config.find(name);
+    if (defined != config.end() && defined->second.file != file)
+        throw Failure(Cause::exists, "channel '{}' is defined at {}:{}; edit it there", name,
+                      printable(defined->second.file.string()), defined->second.line);
+    if (defined != config.end() && !wanted.file.empty() &&
+        defined->second.settings != wanted.settings)
+        throw Failure(Cause::exists,
+                      "{} has changed since it was read; first run: sudo systemctl reload lowlatd",
+                      printable(file.string()));
+    check_saved_file(file, name);
+    return file;
+}
+
+void Channels::add(const std::string &name, const Settings &settings, bool save) {
+    check_channel_name(name);
+    check_against_host(settings);
+    if (wanted_.contains(name))
+        throw Failure(Cause::exists,
+                      "channel '{0}' already exists; remove it with: lowlatctl channel remove {0}",
+                      name);
+
+    Wanted wanted;
+    wanted.settings = settings;
+    // Pinned now, so that a second device cannot make the choice ambiguous later.
+    if (settings.wire != LOWLAT_WIRE_LOOP)
+        wanted.settings.device = choose_device(settings.device, rdma_devices());
+    const auto file = save ? saved_file(name, wanted) : std::filesystem::path();
+    wanted.file = printable(file.string());
+
+    create(name, wanted, wanted.settings.device);
+    try {
+        if (save)
+            save_channel(file, name, wanted.settings);
+    } catch (...) {
+        erase(name);
+        throw;
+    }
+    reconcile(name);
+}
+
+void Channels::connect(const std::string &name, const Peer &peer, bool save) {
+    Wanted wanted = find(name);
+    if (wanted.settings.wire == LOWLAT_WIRE_LOOP)
+        throw Failure(Cause::invalid, "channel '{}' is on the loop wire, which has no peer", name);
+
+    wanted.connected = peer;
+    wanted.programmed_generation = 0;
+    if (save) {
+        const auto file = saved_file(name, wanted);
+        wanted.settings.peer = peer;
+        wanted.file = printable(file.string());
+        save_channel(file, name, wanted.settings);
+    }
+    update(name, wanted);
+    reconcile(name);
+}
+
+std::string Channels::remove(const std::string &name, bool save) {
+    std::string file = find(name).file;
+    if (save) {
+        std::filesystem::remove(saved_file(name, find(name)));
+        file.clear();
+    }
+    erase(name);
+    return file;
+}
+
+void Channels::follow_peer(const Observed &channel, GidCache &gids) {
+    Wanted wanted = find(channel.name);
+    const auto &peer = wanted.peer();
+    if (channel.path && !(peer && leads_to(*channel.path, *peer)))
+        engine_.connect(channel.name, std::nullopt);
+    if (!peer)
+        return;
+
+    // Connecting resets the queue pair, so a path that is still right is left alone.
+    const std::string &device = channel.queue->device;
+    const lowlat_path path = routes_.resolve(device, gids.of(device), *peer);
+    if (!channel.path || std::memcmp(&path, &*channel.path, sizeof(path)) != 0 ||
+        channel.state == LOWLAT_STATE_FAILED)
+        engine_.connect(channel.name, path);
+    if (wanted.programmed_generation == 0) {
+        wanted.programmed_generation = channel.generation;
+        update(channel.name, wanted);
+    }
+}
+
+void Channels::reconcile(Observed channel, GidCache &gids) {
+    const std::string name = channel.name;
+    if (channel.settings.wire == LOWLAT_WIRE_LOOP || !wanted_.contains(name))
+        return;
+    try {
+        if (!channel.queue) {
+            engine_.bind(channel, choose_device(find(name).settings.device, rdma_devices()));
+            channel = engine_.observe(name);
+        }
+        if (channel.queue)
+            follow_peer(channel, gids);
+        obstacles_.erase(name);
+    } catch (const Failure &failure) {
+        if (std::exchange(obstacles_[name], failure.what()) != failure.what())
+            log("channel {}: {}", name, failure.what());
+    }
+}
+
+void Channels::reconcile(const std::string &name) {
+    GidCache gids;
+    reconcile(engine_.observe(name), gids);
+}
+
+void Channels::reconcile() {
+    GidCache gids;
+    for (Observed &channel : engine_.observe())
+        reconcile(std::move(channel), gids);
+}
+
+std::optional<std::string> Channels::detail(const Observed &channel) const {
+    const Wanted &wanted = wanted_.at(channel.name);
+    if (channel.state == LOWLAT_STATE_DOWN && channel.queue)
+        return fmt::format("the link of {} is down; see: rdma link",
+                           printable(channel.queue->device));
+    if (const auto obstacle = obstacles_.find(channel.name); obstacle != obstacles_.end())
+        return obstacle->second;
+    if (channel.state == LOWLAT_STATE_READY && !wanted.peer())
+        return fmt::format("no peer; give it one with: lowlatctl channel connect {} --peer IP "
+                           "--qpn N",
+                           channel.name);
+    if (wanted.programmed_generation != 0 && wanted.programmed_generation != channel.generation)
+        return "the QP number or rkey has changed, so the peer needs reprogramming; "
+               "`lowlatctl channel connect` clears this note";
+    return std::nullopt;
+}
+
+ChannelInfo Channels::describe(const Observed &channel, const Caller &caller,
+                               GidCache &gids) const {
+    const Wanted &wanted = wanted_.at(channel.name);
+    const auto &peer = wanted.peer();
+    ChannelInfo info = channel.info();
+    info.detail = detail(channel);
+    info.engine = wanted.settings.engine;
+    info.user = unless_empty(wanted.settings.user);
+    info.group = unless_empty(attach_group(wanted.settings));
+    info.file = unless_empty(wanted.file);
+    if (!info.device)
+        info.device = unless_empty(wanted.settings.device);
+    if (peer) {
+        info.peer = peer->address.text();
+        info.peer_qpn = peer->qpn;
+    }
+    if (!may_attach(caller, wanted.settings))
+        info.rkey.reset();
+
+    if (channel.queue && !channel.path) {
+        try {
+            const auto ranked = rank_gids(gids.of(channel.queue->device),
+                                          peer ? std::optional(peer->address) : std::nullopt);
+            if (!ranked.empty()) {
+                info.gid = ranked.front().address.gid_text();
+                info.gid_index = ranked.front().index;
+            }
+        } catch (const Failure &failure) {
+            info.detail = failure.what();
+        }
+    }
+    return info;
+}
+
+ChannelInfo Channels::info(const std::string &name, const Caller &caller) {
+    find(name);
+    GidCache gids;
+    return describe(engine_.observe(name), caller, gids);
+}
+
+std::vector<ChannelInfo> Channels::infos(const Caller &caller) {
+    GidCache gids;
+    std::vector<ChannelInfo> result;
+    for (const Observed &channel : engine_.observe())
+        if (wanted_.contains(channel.name))
+            result.push_back(describe(channel, caller, gids));
+    return result;
+}
+
+std::vector<ChannelStats> Channels::stats(const std::string &name) {
+    if (!name.empty()) {
+        find(name);
+        return {engine_.observe(name).stats()};
+    }
+    std::vector<ChannelStats> result;
+    for (const Observed &channel : engine_.observe())
+        result.push_back(channel.stats());
+    return result;
+}
+
+Attachment Channels::attach(const std::string &name, const Caller &caller,
+                            const lowlat_holder &holder, uint32_t flags) {
+    const Settings &settings = find(name).settings;
+    if (!may_attach(caller, settings))
+        refuse_attach(name, caller, settings);
+    if (settings.reflect)
+        throw Failure(Cause::busy,
+                      "channel '{}' reflects every message itself; add it again without --reflect",
+                      name);
+    const Observed channel = engine_.observe(name);
+    if (const auto other = channel.attached())
+        throw Failure(Cause::busy, "channel '{}' is held by {}; one application at a time", name,
+                      other->text());
+    return engine_.attach(channel, holder, flags);
+}
+
+} // namespace lowlat

@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+// Joins the daemon's parts to one event loop.
+#include "daemon/daemon.hpp"
+
+#include "daemon/attach_server.hpp"
+#include "daemon/bus_server.hpp"
+#include "daemon/log.hpp"
+#include "host/check.hpp"
+
+#include <boost/asio/signal_set.hpp>
+#include <systemd/sd-daemon.h>
+
+#include <poll.h>
+
+namespace lowlat {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// Events come in bursts, and the GID table follows an address by a moment.
+constexpr auto after_event = 20ms;
+constexpr auto while_waiting = 500ms;
+
+bus::Connection connect_and_own_name() {
+    auto connection = bus::connect_to_system_bus();
+    own_bus_name(connection.get());
+    return connection;
+}
+
+class Daemon {
+public:
+    Daemon(const std::filesystem::path &config_file, const std::filesystem::path &run_directory)
+        : config_file_(config_file), connection_(connect_and_own_name()),
+          channels_(engine_, routes_, config_file),
+          bus_(connection_.get(), channels_, [this] { retry_if_waiting(); }),
+          attach_(io_, channels_, run_directory) {}
+
+    void run(const Config &config) {
+        channels_.apply(config);
+        retry_if_waiting();
+        engine_watch_.whenever_readable([this] { on_engine_event(); });
+        route_watch_.whenever_readable([this] {
+            if (routes_.read_events())
+                reconcile_within(after_event);
+        });
+        wait_for_signal();
+        serve_bus();
+        log("lowlatd " LOWLAT_RELEASE " is ready");
+        sd_notify(0, "READY=1");
+
+        // Whatever one request or event does, the daemon goes on.
+        while (!io_.stopped()) {
+            try {
+                io_.run();
+            } catch (const std::exception &error) {
+                log("{}", error.what());
+                reconcile_within(while_waiting);
+            }
+        }
+        sd_notify(0, "STOPPING=1");
+        if (lost_bus_)
+            throw Failure(Cause::failed, "the system bus has gone; channels keep running");
+    }
+
+private:
+    void reconcile_within(Clock::duration delay) {
+        if (reconcile_due_ && reconcile_timer_.expiry() <= Clock::now() + delay)
+            return;
+        reconcile_due_ = true;
+        reconcile_timer_.expires_after(delay);
+        reconcile_timer_.async_wait([this](const auto &error) {
+            if (error)
+                return;
+            reconcile_due_ = false;
+            channels_.reconcile();
+            retry_if_waiting();
+        });
+    }
+
+    void retry_if_waiting() {
+        if (channels_.waiting())
+            reconcile_within(while_waiting);
+    }
+
+    void announce(const std::string &name, uint32_t state, uint32_t generation) {
+        log("channel {}: {}, generation {}", name, state_name(state), generation);
+        bus_.announce(name, state, generation);
+    }
+
+    void on_engine_event() {
+        reconcile_within(after_event);
+        if (!engine_.read_events(std::bind_front(&Daemon::announce, this)))
+            for (const Observed &channel : engine_.observe())
+                announce(channel.name, channel.state, channel.generation);
+        serve_bus();
+    }
+
+    void reload() {
+        sd_notify(0, "RELOADING=1");
+        try {
+            channels_.apply(load_config(config_file_, check_against_host));
+            log("read {} again", config_file_.native());
+        } catch (const std::exception &error) {
+            log("{} (the configuration in use stays)", error.what());
+        }
+        retry_if_waiting();
+        sd_notify(0, "READY=1");
+    }
+
+    void wait_for_signal() {
+        signals_.async_wait([this](const auto &error, int number) {
+            if (error || number != SIGHUP) {
+                io_.stop();
+                return;
+            }
+            wait_for_signal();
+            reload();
+        });
+    }
+
+    // sd-bus must be asked afresh what to wait for after anything that touched it.
+    void serve_bus() {
+        const int processed = sd_bus_process(connection_.get(), nullptr);
+        const int events = sd_bus_get_events(connection_.get());
+        uint64_t deadline_us = 0;
+        if (events < 0 || sd_bus_get_timeout(connection_.get(), &deadline_us) < 0) {
+            lost_bus_ = true;
+            io_.stop();
+            return;
+        }
+
+        const auto again = [this] { serve_bus(); };
+        bus_watch_.cancel();
+        bus_timer_.cancel();
+        bus_watch_.once(Watch::Direction::wait_read, again);
+        if ((events & POLLOUT) != 0)
+            bus_watch_.once(Watch::Direction::wait_write, again);
+        // One message at a time, so that a chatty client cannot starve attach.
+        if (processed > 0 || deadline_us != UINT64_MAX) {
+            const std::chrono::microseconds at(processed > 0 ? 0 : deadline_us);
+            bus_timer_.expires_at(Clock::time_point(at));
+            bus_timer_.async_wait([again](const auto &error) {
+                if (!error)
+                    again();
+            });
+        }
+    }
+
+    asio::io_context io_{1};
+    asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGHUP};
+    std::filesystem::path config_file_;
+    KernelEngine engine_;
+    Routes routes_;
+    bus::Connection connection_;
+    Channels channels_;
+    BusServer bus_;
+    AttachServer attach_;
+
+    Watch engine_watch_{io_, engine_.event_fd()};
+    Watch route_watch_{io_, routes_.event_fd()};
+    Watch bus_watch_{io_, sd_bus_get_fd(connection_.get())};
+    asio::steady_timer bus_timer_{io_};
+    asio::steady_timer reconcile_timer_{io_};
+    bool reconcile_due_ = false;
+    bool lost_bus_ = false;
+};
+
+} // namespace
+
+void run_daemon(const std::filesystem::path &config_file,
+                const std::filesystem::path &run_directory) {
+    // Read first: a bad file must change nothing, not even load the module.
+    const Config config = load_config(config_file, check_against_host);
+    std::signal(SIGPIPE, SIG_IGN);
+    Daemon(config_file, run_directory).run(config);
+}
+
+} // namespace lowlat

@@ -1,0 +1,273 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/kernel_engine.hpp"
+
+#include "daemon/log.hpp"
+#include "daemon/memory.hpp"
+#include "daemon/module.hpp"
+#include "host/rdma.hpp"
+#include "model/failure.hpp"
+#include "model/units.hpp"
+
+#include <netlink/genl/ctrl.h>
+#include <netlink/genl/genl.h>
+
+#include <algorithm>
+#include <sys/ioctl.h>
+
+namespace lowlat {
+namespace {
+
+template <size_t size> void copy_text(char (&field)[size], const std::string &text) { // NOLINT
+    text.copy(field, size - 1);
+}
+
+class Attributes {
+public:
+    explicit Attributes(nlmsghdr *message) {
+        check_netlink(genlmsg_parse(message, 0, table_.data(), LOWLAT_A_MAX, nullptr));
+    }
+
+    [[nodiscard]] nlattr *get(lowlat_attribute type) const { return table_.at(type); }
+
+    [[nodiscard]] std::string bytes(lowlat_attribute type) const {
+        if (get(type) == nullptr)
+            return {};
+        return {static_cast<const char *>(nla_data(get(type))),
+                static_cast<size_t>(nla_len(get(type)))};
+    }
+
+    [[nodiscard]] std::string text(lowlat_attribute type) const {
+        const std::string all = bytes(type);
+        return all.substr(0, all.find('\0'));
+    }
+
+    template <typename T> [[nodiscard]] std::optional<T> value(lowlat_attribute type) const {
+        T result{};
+        if (nla_memcpy(&result, get(type), sizeof(result)) == 0)
+            return std::nullopt;
+        return result;
+    }
+
+    template <typename T> [[nodiscard]] std::vector<T> list(lowlat_attribute type) const {
+        const std::string all = bytes(type);
+        std::vector<T> result(all.size() / sizeof(T));
+        all.copy(reinterpret_cast<char *>(result.data()), result.size() * sizeof(T));
+        return result;
+    }
+
+    [[nodiscard]] uint32_t u32(lowlat_attribute type) const {
+        return value<uint32_t>(type).value_or(0);
+    }
+
+private:
+    std::array<nlattr *, LOWLAT_A_MAX + 1> table_{};
+};
+
+Observed parse_channel(nlmsghdr *message) {
+    const Attributes attributes(message);
+    Observed channel;
+    channel.name = attributes.text(LOWLAT_A_NAME);
+    channel.state = attributes.u32(LOWLAT_A_STATE);
+    channel.generation = attributes.u32(LOWLAT_A_GENERATION);
+    channel.settings =
+        attributes.value<lowlat_settings>(LOWLAT_A_SETTINGS).value_or(lowlat_settings{});
+    channel.note = attributes.bytes(LOWLAT_A_NOTE);
+    channel.stride = attributes.u32(LOWLAT_A_STRIDE);
+    channel.memory_size = attributes.value<uint64_t>(LOWLAT_A_MEMORY_SIZE).value_or(0);
+    channel.path = attributes.value<lowlat_path>(LOWLAT_A_PATH);
+    channel.holder = attributes.value<lowlat_holder>(LOWLAT_A_HOLDER);
+    channel.histogram = attributes.list<lowlat_bucket>(LOWLAT_A_HISTOGRAM);
+    channel.worst = attributes.list<lowlat_worst>(LOWLAT_A_WORST);
+    if (attributes.get(LOWLAT_A_DEVICE) != nullptr)
+        channel.queue = {attributes.text(LOWLAT_A_DEVICE), attributes.u32(LOWLAT_A_QPN),
+                         attributes.u32(LOWLAT_A_RKEY),
+                         attributes.value<uint64_t>(LOWLAT_A_BASE).value_or(0)};
+
+    std::array<nlattr *, LOWLAT_C_MAX + 1> counters{};
+    if (nlattr *nest = attributes.get(LOWLAT_A_COUNTERS))
+        check_netlink(nla_parse_nested(counters.data(), LOWLAT_C_MAX, nest, nullptr));
+    for (size_t counter = LOWLAT_C_PAD + 1; counter < counters.size(); counter++)
+        if (counters.at(counter) != nullptr)
+            channel.counters.at(counter) = nla_get_u64(counters.at(counter));
+    return channel;
+}
+
+void check_result(int error, const char *action, const std::string &name) {
+    if (error != 0)
+        throw Failure(Cause::failed, "the module could not {} channel '{}': {}", action, name,
+                      describe_errno(error));
+}
+
+// Why the module would not give a channel its resources.
+[[noreturn]] void explain(int error, const std::string &name, const lowlat_settings &settings,
+                          const std::string &device, uint64_t size) {
+    switch (error) {
+    case ENOSPC:
+        throw Failure(Cause::failed, "there are already {} channels, which is the most",
+                      LOWLAT_MAX_CHANNELS);
+    case EDQUOT:
+        throw Failure(Cause::failed,
+                      "channel '{}' needs {}, which passes the limit on pinned memory; use fewer "
+                      "or smaller slots, or raise /sys/module/lowlat/parameters/max_pinned_mib",
+                      name, show_size(size));
+    case ERANGE:
+        throw Failure(Cause::failed, "CPU {0} is offline; bring it back with: sudo chcpu -e {0}",
+                      settings.cpu);
+    case EOPNOTSUPP:
+    case EPROTONOSUPPORT:
+        throw Failure(Cause::failed,
+                      "{} is not a ConnectX (mlx5) or Soft-RoCE (rxe) device in Ethernet mode; "
+                      "see: rdma link",
+                      quote(device));
+    default:
+        throw Failure(Cause::failed, "the module could not set up channel '{}' ({}): {}", name,
+                      show_size(size), describe_errno(error));
+    }
+}
+
+lowlat_ioc_bind bind_request(const std::string &name, const std::string &device,
+                             const ChannelMemory &memory) {
+    lowlat_ioc_bind request{};
+    copy_text(request.name, name);
+    copy_text(request.device, device);
+    request.memory = memory.for_ioctl();
+    request.port = rdma_port;
+    return request;
+}
+
+} // namespace
+
+KernelEngine::KernelEngine()
+    : device_(open_module()), requests_(NETLINK_GENERIC), events_(NETLINK_GENERIC),
+      family_(check_netlink(genl_ctrl_resolve(requests_.get(), LOWLAT_GENL_NAME))) {
+    events_.subscribe(check_netlink(
+        genl_ctrl_resolve_grp(requests_.get(), LOWLAT_GENL_NAME, LOWLAT_GENL_EVENTS)));
+}
+
+template <typename Request> int KernelEngine::call(unsigned long command, Request &request) const {
+    const int result = ioctl(device_.get(), command, &request);
+    return result < 0 ? -errno : result;
+}
+
+NetlinkMessage KernelEngine::message(lowlat_command command, int flags) const {
+    NetlinkMessage result(nlmsg_alloc_size(2 * size_t{LOWLAT_MAX_NOTE_SIZE}));
+    if (!result || genlmsg_put(result.get(), NL_AUTO_PORT, NL_AUTO_SEQ, family_, 0, flags,
+                               static_cast<uint8_t>(command), LOWLAT_ABI_VERSION) == nullptr)
+        throw std::bad_alloc();
+    return result;
+}
+
+NetlinkMessage KernelEngine::message(lowlat_command command, const std::string &name) const {
+    NetlinkMessage result = message(command);
+    check_netlink(nla_put_string(result.get(), LOWLAT_A_NAME, name.c_str()));
+    return result;
+}
+
+void KernelEngine::create(const std::string &name, const lowlat_settings &settings,
+                          const std::string &device, const std::string &note) {
+    lowlat_ioc_measure measure{.settings = settings, .memory_size = 0};
+    check_result(-call(LOWLAT_IOC_MEASURE, measure), "lay out", name);
+    const auto memory = ChannelMemory::create(name, measure.memory_size);
+
+    lowlat_ioc_create request{};
+    copy_text(request.name, name);
+    copy_text(request.device, device);
+    request.settings = settings;
+    request.memory = memory.for_ioctl();
+    request.note = reinterpret_cast<uintptr_t>(note.data());
+    request.note_size = static_cast<uint32_t>(note.size());
+    request.port = rdma_port;
+    if (const int result = call(LOWLAT_IOC_CREATE, request); result < 0)
+        explain(-result, name, settings, device, measure.memory_size);
+}
+
+Fd KernelEngine::memory_of(const std::string &name) const {
+    lowlat_ioc_get_memory request{};
+    copy_text(request.name, name);
+    const int result = call(LOWLAT_IOC_GET_MEMORY, request);
+    check_result(std::max(-result, 0), "hand over the memory of", name);
+    return Fd(result);
+}
+
+int KernelEngine::bind_fresh_memory(const Observed &channel, const std::string &device) const {
+    const auto memory = ChannelMemory::create(channel.name, channel.memory_size);
+    auto request = bind_request(channel.name, device, memory);
+    const int result = call(LOWLAT_IOC_BIND, request);
+    if (result == 0)
+        log("channel {}: a client damaged its memory, which has been replaced", channel.name);
+    return result;
+}
+
+void KernelEngine::bind(const Observed &channel, const std::string &device) {
+    const auto memory = ChannelMemory::map(memory_of(channel.name));
+    auto request = bind_request(channel.name, device, memory);
+    int result = call(LOWLAT_IOC_BIND, request);
+    if (result == -EUCLEAN)
+        result = bind_fresh_memory(channel, device);
+    if (result < 0)
+        explain(-result, channel.name, channel.settings, device, channel.memory_size);
+}
+
+Attachment KernelEngine::attach(const Observed &channel, const lowlat_holder &holder,
+                                uint32_t flags) {
+    for (bool replaced = false;; replaced = true) {
+        auto memory = ChannelMemory::map(memory_of(channel.name));
+        lowlat_ioc_attach request{};
+        copy_text(request.name, channel.name);
+        request.holder = holder;
+        request.memory = memory.for_ioctl();
+        request.flags = flags;
+
+        int result = call(LOWLAT_IOC_ATTACH, request);
+        if (result >= 0)
+            return {std::move(memory).take_file(), Fd(result)};
+        if (result == -EUCLEAN && !replaced)
+            result = bind_fresh_memory(channel, "");
+        if (result < 0)
+            explain(-result, channel.name, channel.settings, "", channel.memory_size);
+    }
+}
+
+void KernelEngine::connect(const std::string &name, const std::optional<lowlat_path> &path) {
+    const auto request = message(LOWLAT_CMD_CONNECT, name);
+    if (path)
+        check_netlink(nla_put(request.get(), LOWLAT_A_PATH, sizeof(*path), &*path));
+    check_result(requests_.request(request), "connect", name);
+}
+
+void KernelEngine::set_note(const std::string &name, const std::string &note) {
+    const auto request = message(LOWLAT_CMD_SET_NOTE, name);
+    check_netlink(
+        nla_put(request.get(), LOWLAT_A_NOTE, static_cast<int>(note.size()), note.data()));
+    check_result(requests_.request(request), "keep the settings of", name);
+}
+
+void KernelEngine::remove(const std::string &name) {
+    check_result(requests_.request(message(LOWLAT_CMD_REMOVE, name)), "remove", name);
+}
+
+std::vector<Observed> KernelEngine::observe() {
+    std::vector<Observed> channels;
+    const auto collect = [&](nlmsghdr *reply) { channels.push_back(parse_channel(reply)); };
+    check_result(requests_.request(message(LOWLAT_CMD_GET, NLM_F_DUMP), collect), "list", "*");
+    std::ranges::sort(channels, {}, &Observed::name);
+    return channels;
+}
+
+Observed KernelEngine::observe(const std::string &name) {
+    Observed channel;
+    const auto collect = [&](nlmsghdr *reply) { channel = parse_channel(reply); };
+    check_result(requests_.request(message(LOWLAT_CMD_GET, name), collect), "report on", name);
+    return channel;
+}
+
+bool KernelEngine::read_events(const StateReader &on_state) {
+    return events_.read_events([&](nlmsghdr *event) {
+        const Attributes attributes(event);
+        if (genlmsg_hdr(event)->cmd == LOWLAT_CMD_STATE_EVENT)
+            on_state(attributes.text(LOWLAT_A_NAME), attributes.u32(LOWLAT_A_STATE),
+                     attributes.u32(LOWLAT_A_GENERATION));
+    });
+}
+
+} // namespace lowlat

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/daemon.hpp"
+#include "host/check.hpp"
+#include "model/command_line.hpp"
+#include "model/config.hpp"
+
+#include <lowlat/abi/attach.h>
+
+namespace lowlat {
+namespace {
+
+int run(int argc, char **argv) {
+    std::string config_file = default_config_path;
+    std::string run_directory = LOWLAT_RUN_DIRECTORY;
+    bool check_only = false;
+
+    CLI::App app("Configures lowlat's channels, and serves attach and D-Bus.", "lowlatd");
+    const auto *named =
+        app.add_option("--config", config_file, "The configuration; conf.d beside it is read too")
+            ->type_name("FILE")
+            ->capture_default_str();
+    app.add_option("--run-dir", run_directory, "Where the attach socket goes")
+        ->type_name("DIR")
+        ->capture_default_str();
+    app.add_flag("--check", check_only, "Only check the configuration");
+    if (!parse_command_line(app, argc, argv))
+        return 0;
+
+    const auto path = std::filesystem::absolute(config_file);
+    if (named->count() != 0 && !std::filesystem::exists(path))
+        throw Failure(Cause::invalid, "--config: {} does not exist", quote(config_file));
+    if (check_only) {
+        const size_t count = load_config(path, check_against_host).size();
+        fmt::print("{}: valid, {} channel{}\n", config_file, count, count == 1 ? "" : "s");
+    } else {
+        run_daemon(path, run_directory);
+    }
+    return 0;
+}
+
+} // namespace
+} // namespace lowlat
+
+int main(int argc, char **argv) { return lowlat::run_main("lowlatd", lowlat::run, argc, argv); }

@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+// A channel as its engine sees it, and the reports made from that.
+#pragma once
+
+#include "model/report.hpp"
+
+#include <lowlat/abi/netlink.h>
+
+#include <array>
+
+namespace lowlat {
+
+struct Observed {
+    struct Queue {
+        std::string device;
+        uint32_t qpn = 0;
+        uint32_t rkey = 0;
+        uint64_t base = 0;
+    };
+
+    std::string name;
+    uint32_t state = LOWLAT_STATE_DOWN;
+    uint32_t generation = 0;
+    lowlat_settings settings{};
+    std::string note;
+    uint32_t stride = 0;
+    uint64_t memory_size = 0;
+    std::optional<Queue> queue;
+    std::optional<lowlat_path> path;
+    std::optional<lowlat_holder> holder;
+    std::array<std::optional<uint64_t>, LOWLAT_C_MAX + 1> counters;
+    std::vector<lowlat_bucket> histogram;
+    std::vector<lowlat_worst> worst;
+
+    [[nodiscard]] std::optional<Holder> attached() const;
+    [[nodiscard]] ChannelStats stats() const;
+
+    // All but what only lowlatd knows.
+    [[nodiscard]] ChannelInfo info() const;
+};
+
+} // namespace lowlat

@@ -1,0 +1,187 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/routes.hpp"
+
+#include <netlink/route/addr.h>
+#include <netlink/route/link.h>
+#include <netlink/route/neighbour.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace lowlat {
+namespace {
+
+using NetlinkAddress = Handle<nl_addr, nl_addr_put>;
+using Cache = Handle<nl_cache, nl_cache_free>;
+using Neighbour = Handle<rtnl_neigh, rtnl_neigh_put>;
+
+// The Sensor Bridge's host code sets this whatever the link's MTU; a smaller one tears frames.
+constexpr uint32_t hsb_path_mtu = 4096;
+constexpr uint8_t hop_limit = 64;
+
+NetlinkAddress to_netlink(const Address &address) {
+    return NetlinkAddress(
+        nl_addr_build(address.family(), address.bytes().data(), address.bytes().size()));
+}
+
+std::span<const uint8_t> bytes_of(const nl_addr *address) {
+    if (address == nullptr)
+        return {};
+    return {static_cast<const uint8_t *>(nl_addr_get_binary_addr(address)),
+            nl_addr_get_len(address)};
+}
+
+std::optional<std::array<uint8_t, 6>> to_mac(const nl_addr *address) {
+    std::array<uint8_t, 6> mac{};
+    if (bytes_of(address).size() != mac.size())
+        return std::nullopt;
+    std::ranges::copy(bytes_of(address), mac.begin());
+    return mac;
+}
+
+std::optional<Address> address_in(nlmsghdr *message, int header_size, int type) {
+    const nlattr *attribute = nlmsg_find_attr(message, header_size, type);
+    if (attribute == nullptr)
+        return std::nullopt;
+    return Address::from_bytes({static_cast<const uint8_t *>(nla_data(attribute)),
+                                static_cast<size_t>(nla_len(attribute))});
+}
+
+std::string interface_name(NetlinkSocket &socket, uint32_t index) {
+    rtnl_link *found = nullptr;
+    if (rtnl_link_get_kernel(socket.get(), static_cast<int>(index), nullptr, &found) < 0)
+        return "INTERFACE";
+    const Handle<rtnl_link, rtnl_link_put> link(found);
+    return printable(rtnl_link_get_name(link.get()));
+}
+
+} // namespace
+
+Routes::Routes() : requests_(NETLINK_ROUTE), events_(NETLINK_ROUTE) {
+    for (const int group : {RTNLGRP_LINK, RTNLGRP_NEIGH, RTNLGRP_IPV4_IFADDR, RTNLGRP_IPV4_ROUTE,
+                            RTNLGRP_IPV6_IFADDR, RTNLGRP_IPV6_ROUTE})
+        events_.subscribe(group);
+}
+
+bool Routes::read_events() {
+    bool changed = false;
+    const bool complete = events_.read_events([&](nlmsghdr *message) {
+        const bool neighbour =
+            message->nlmsg_type == RTM_NEWNEIGH || message->nlmsg_type == RTM_DELNEIGH;
+        changed = changed || !neighbour ||
+                  std::ranges::count(next_hops_, address_in(message, sizeof(ndmsg), NDA_DST)) != 0;
+    });
+    return changed || !complete;
+}
+
+std::optional<Routes::Route> Routes::look_up(const Address &peer, uint32_t interface) {
+    const NetlinkMessage query(nlmsg_alloc_simple(RTM_GETROUTE, 0));
+    rtmsg header{};
+    header.rtm_family = static_cast<uint8_t>(peer.family());
+    header.rtm_dst_len = static_cast<uint8_t>(8 * peer.bytes().size());
+    check_netlink(nlmsg_append(query.get(), &header, sizeof(header), NLMSG_ALIGNTO));
+    check_netlink(nla_put_addr(query.get(), RTA_DST, to_netlink(peer).get()));
+    if (interface != 0)
+        check_netlink(nla_put_u32(query.get(), RTA_OIF, interface));
+
+    std::optional<Route> route;
+    requests_.request(query, [&](nlmsghdr *reply) {
+        const nlattr *output = nlmsg_find_attr(reply, sizeof(rtmsg), RTA_OIF);
+        route = Route{.local = static_cast<rtmsg *>(nlmsg_data(reply))->rtm_type == RTN_LOCAL,
+                      .interface = output != nullptr ? nla_get_u32(output) : 0,
+                      .source = address_in(reply, sizeof(rtmsg), RTA_PREFSRC),
+                      .gateway = address_in(reply, sizeof(rtmsg), RTA_GATEWAY)};
+    });
+    return route;
+}
+
+// The peer is on this host, perhaps on another port; nobody would answer ARP for it.
+std::optional<Routes::Mac> Routes::own_mac(const Address &address) {
+    nl_cache *allocated = nullptr;
+    check_netlink(rtnl_addr_alloc_cache(requests_.get(), &allocated));
+    const Cache cache(allocated);
+
+    for (nl_object *each = nl_cache_get_first(cache.get()); each != nullptr;
+         each = nl_cache_get_next(each)) {
+        auto *entry = reinterpret_cast<rtnl_addr *>(each);
+        if (!std::ranges::equal(bytes_of(rtnl_addr_get_local(entry)), address.bytes()))
+            continue;
+        rtnl_link *found = nullptr;
+        check_netlink(
+            rtnl_link_get_kernel(requests_.get(), rtnl_addr_get_ifindex(entry), nullptr, &found));
+        const Handle<rtnl_link, rtnl_link_put> link(found);
+        return to_mac(rtnl_link_get_addr(link.get()));
+    }
+    return std::nullopt;
+}
+
+std::optional<Routes::Mac> Routes::neighbour_mac(const Address &address, uint32_t interface) {
+    constexpr unsigned usable =
+        NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE;
+    const NetlinkAddress destination = to_netlink(address);
+    const auto known = [&]() -> std::optional<Mac> {
+        nl_cache *allocated = nullptr;
+        check_netlink(rtnl_neigh_alloc_cache(requests_.get(), &allocated));
+        const Cache cache(allocated);
+        const Neighbour entry(
+            rtnl_neigh_get(cache.get(), static_cast<int>(interface), destination.get()));
+        if (!entry || (static_cast<unsigned>(rtnl_neigh_get_state(entry.get())) & usable) == 0)
+            return std::nullopt;
+        return to_mac(rtnl_neigh_get_lladdr(entry.get()));
+    };
+
+    if (std::ranges::find(next_hops_, address) == next_hops_.end())
+        next_hops_.push_back(address);
+    if (const auto mac = known())
+        return mac;
+
+    // Have the kernel ask. On a link without ARP, that fills the entry at once.
+    const Neighbour probe(rtnl_neigh_alloc());
+    rtnl_neigh_set_ifindex(probe.get(), static_cast<int>(interface));
+    check_netlink(rtnl_neigh_set_dst(probe.get(), destination.get()));
+    rtnl_neigh_set_flags(probe.get(), NTF_USE);
+    check_netlink(rtnl_neigh_add(requests_.get(), probe.get(), NLM_F_CREATE));
+    return known();
+}
+
+lowlat_path Routes::resolve(const std::string &device, const std::vector<Gid> &gids,
+                            const Peer &peer) {
+    const auto candidates = rank_gids(gids, peer.address);
+    if (candidates.empty())
+        throw Failure(Cause::failed,
+                      "{} has no RoCEv2 address that can reach {}; give it one with: sudo ip "
+                      "address add ADDRESS/PREFIX dev {}",
+                      device, peer.address.text(),
+                      interface_name(requests_, gids.empty() ? 0 : gids.front().interface));
+
+    // The host's own choice of source is best, if this device has it.
+    auto route = look_up(peer.address, 0);
+    const auto preferred = std::ranges::find_if(candidates, [&](const Gid &each) {
+        return route && route->source == each.address && route->interface == each.interface;
+    });
+    const Gid &gid = preferred != candidates.end() ? *preferred : candidates.front();
+    if (preferred == candidates.end() && !(route && route->local))
+        route = look_up(peer.address, gid.interface);
+    if (!route)
+        throw Failure(Cause::failed, "no route to {0} through {1}; see: ip route get {0} oif {1}",
+                      peer.address.text(), interface_name(requests_, gid.interface));
+
+    const Address next_hop = route->gateway.value_or(peer.address);
+    const auto mac = route->local ? own_mac(next_hop) : neighbour_mac(next_hop, gid.interface);
+    if (!mac)
+        throw Failure(Cause::failed, "waiting for {0} to answer on {1}; try: ping -I {1} {0}",
+                      next_hop.text(), interface_name(requests_, gid.interface));
+
+    lowlat_path path{};
+    std::ranges::copy(gid.address.gid, std::begin(path.local_gid));
+    std::ranges::copy(peer.address.gid, std::begin(path.peer_gid));
+    std::ranges::copy(*mac, std::begin(path.peer_mac));
+    path.hop_limit = hop_limit;
+    path.gid_index = gid.index;
+    path.mtu = hsb_path_mtu;
+    path.peer_qpn = peer.qpn;
+    path.peer_psn = peer.psn;
+    return path;
+}
+
+} // namespace lowlat

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+// From a peer's address to a path: the GID to send from, and the MAC to send to.
+#pragma once
+
+#include "daemon/netlink.hpp"
+#include "host/rdma.hpp"
+#include "model/settings.hpp"
+
+#include <lowlat/abi/netlink.h>
+
+namespace lowlat {
+
+class Routes {
+public:
+    Routes();
+
+    // Never blocks. It throws while the peer is out of reach, having asked for its MAC.
+    lowlat_path resolve(const std::string &device, const std::vector<Gid> &gids, const Peer &peer);
+
+    // Reads what made event_fd() readable. Returns whether a path may have changed.
+    bool read_events();
+    [[nodiscard]] int event_fd() const { return events_.fd(); }
+
+private:
+    using Mac = std::array<uint8_t, 6>;
+
+    struct Route {
+        bool local = false;
+        uint32_t interface = 0;
+        std::optional<Address> source;
+        std::optional<Address> gateway;
+    };
+
+    std::optional<Route> look_up(const Address &peer, uint32_t interface);
+    std::optional<Mac> own_mac(const Address &address);
+    std::optional<Mac> neighbour_mac(const Address &address, uint32_t interface);
+
+    NetlinkSocket requests_;
+    NetlinkSocket events_;
+    std::vector<Address> next_hops_; // the neighbours whose changes matter
+};
+
+} // namespace lowlat

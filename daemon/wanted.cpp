@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/wanted.hpp"
+
+#include <nlohmann/json.hpp>
+
+namespace lowlat {
+
+constexpr int note_version = 1;
+
+std::string Wanted::to_note() const {
+    return Json{{"version", note_version},
+                {"settings", settings.to_words()},
+                {"file", file},
+                {"connected", connected ? connected->to_words() : Words{}},
+                {"programmed_generation", programmed_generation}}
+        .dump();
+}
+
+Wanted Wanted::from_note(const std::string &note) {
+    const Json json = Json::parse(note);
+    if (json.at("version") != note_version)
+        throw Failure(Cause::failed, "its note has version {}, not {}", json.at("version").dump(),
+                      note_version);
+    return {.settings = Settings::from_words(json.at("settings").get<Words>()),
+            .file = json.at("file").get<std::string>(),
+            .connected = Peer::from_words(json.at("connected").get<Words>()),
+            .programmed_generation = json.at("programmed_generation").get<uint32_t>()};
+}
+
+Wanted Wanted::from_engine(const Observed &channel) {
+    Wanted wanted;
+    Settings &settings = wanted.settings;
+    settings.wire = static_cast<lowlat_wire>(channel.settings.wire);
+    settings.device = channel.queue ? channel.queue->device : "";
+    settings.slots = channel.settings.slots;
+    settings.slot_size = channel.settings.slot_size;
+    settings.cpu = channel.settings.cpu;
+    settings.batch = channel.settings.batch;
+    settings.idle_ns = channel.settings.idle_ns;
+    settings.budget_ns = channel.settings.budget_ns;
+    settings.reflect = (channel.settings.flags & LOWLAT_SETTING_REFLECT) != 0;
+    settings.user = "root";
+    if (const auto &path = channel.path)
+        settings.peer = {Address::from_bytes(path->peer_gid), path->peer_qpn, path->peer_psn};
+    return wanted;
+}
+
+} // namespace lowlat

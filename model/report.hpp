@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: MIT
+// What lowlatd says about a channel. An empty optional is unknown: null in JSON, absent on D-Bus.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lowlat {
+
+using Json = nlohmann::ordered_json;
+
+struct Holder {
+    uint32_t pid = 0;
+    uint32_t uid = 0;
+    std::string user;
+    std::string command;
+
+    [[nodiscard]] std::string text() const;
+};
+
+struct Bucket {
+    uint64_t low_ns = 0;
+    uint64_t high_ns = 0;
+    uint64_t count = 0;
+};
+
+struct WorstCase {
+    uint64_t turnaround_ns = 0;
+    uint64_t age_ns = 0;
+};
+
+struct Turnaround {
+    uint64_t count = 0;
+    uint64_t sum_ns = 0;
+    std::optional<uint64_t> p50_ns, p99_ns, p999_ns, max_ns;
+    std::vector<WorstCase> worst;
+    std::vector<Bucket> histogram;
+
+    // A percentile is its bucket's upper edge, so it never flatters.
+    static Turnaround summarise(std::vector<Bucket> histogram, std::vector<WorstCase> worst,
+                                uint64_t sum_ns);
+};
+
+struct ChannelStats {
+    using Counter = std::optional<uint64_t>;
+
+    std::string name;
+    std::string state;
+    uint32_t generation = 0;
+    Counter rx_messages, tx_messages, rx_lost, rx_dropped, rx_overrun, rx_resyncs, rx_invalid;
+    Counter rx_bytes, tx_bytes, tx_failed, qp_resets;
+    Counter turnaround_budget_ns, budget_misses;
+    Counter backlog, last_message_age_ns, longest_stall_ns;
+    std::optional<Holder> attached;
+    Turnaround turnaround;
+};
+
+struct ChannelInfo {
+    std::string name;
+    std::string state;
+    std::optional<std::string> detail; // what is wrong, or awaited
+    uint32_t generation = 0;
+    std::string wire;
+    std::string engine;
+    std::optional<std::string> device;
+
+    // What the peer must be told.
+    std::optional<uint32_t> qpn, psn;
+    std::optional<std::string> gid;
+    std::optional<uint32_t> rkey;
+    std::optional<uint64_t> base;
+    uint32_t slots = 0;
+    uint32_t slot_size = 0;
+    uint32_t stride = 0;
+
+    std::optional<std::string> peer, peer_mac;
+    std::optional<uint32_t> peer_qpn, gid_index;
+
+    uint32_t cpu = 0;
+    uint32_t batch = 0;
+    std::optional<uint64_t> idle_ns; // empty: never
+    std::optional<uint64_t> turnaround_budget_ns;
+    bool reflect = false;
+    uint64_t memory_bytes = 0;
+    std::optional<std::string> user, group, file;
+    std::optional<Holder> attached;
+};
+
+void to_json(Json &json, const ChannelStats &stats);
+void from_json(const Json &json, ChannelStats &stats);
+void to_json(Json &json, const ChannelInfo &info);
+void from_json(const Json &json, ChannelInfo &info);
+
+} // namespace lowlat
