@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# Paths, messages and package installation, shared by every ./dev command.
+
+set -euo pipefail
+shopt -s inherit_errexit
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+BUILD=$ROOT/build
+CACHE=${LOWLAT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/lowlat}
+export ROOT BUILD CACHE
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+    printf 'dev: %s\n' "$1" >&2
+    exit "${2:-1}"
+}
+
+as_root() {
+    if [ "$(id -u)" -eq 0 ]; then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo "$@"
+    else
+        die "this needs root and sudo is missing; as root, run: $*"
+    fi
+}
+
+# quietly LOG CMD...: shows CMD's output only if it fails.
+quietly() {
+    local log=$1
+    shift
+    mkdir -p "$(dirname "$log")"
+    "$@" >"$log" 2>&1 </dev/null && return
+    tail -n 60 "$log" >&2
+    die "failed: $* (all output is in $log)"
+}
+
+apt_update() {
+    [ -z "${apt_updated:-}" ] || return 0
+    quietly "$CACHE/apt.log" as_root apt-get update
+    apt_updated=yes
+}
+
+# need GROUP...: installs what is missing from those groups of scripts/packages.txt.
+need() {
+    local group package missing=() installed
+    if ! command -v apt-get >/dev/null; then
+        say "No apt-get here: install the equivalents of '$*' in scripts/packages.txt yourself"
+        return
+    fi
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+    for group in "$@"; do
+        while read -r package; do
+            grep -qxF "$package" <<<"$installed" || missing+=("$package")
+        done < <(awk -v group="$group" '$1 == group { for (i = 2; i <= NF; i++) print $i }' \
+            "$ROOT/scripts/packages.txt")
+    done
+    [ ${#missing[@]} -gt 0 ] || return 0
+    say "Installing with apt-get: ${missing[*]}"
+    apt_update
+    quietly "$CACHE/apt.log" as_root env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends "${missing[@]}"
+}
+
+# download_package DIR PACKAGE...: unpacks packages into DIR without installing them.
+download_package() {
+    local dir=$1 debs deb
+    shift
+    debs=$(mktemp -d)
+    chmod 755 "$debs"
+    (cd "$debs" && quietly "$CACHE/apt.log" apt-get download "$@")
+    mkdir -p "$dir"
+    for deb in "$debs"/*.deb; do dpkg -x "$deb" "$dir"; done
+    rm -r "$debs"
+}
+
+# linux_source: prints the path of an unpacked 6.12 source tree.
+linux_source() {
+    local dir=$CACHE/linux-source
+    if [ ! -e "$dir/ready" ]; then
+        say "Downloading the Linux 6.12 source into $dir"
+        rm -rf "$dir"
+        apt_update
+        download_package "$dir" linux-source-6.12
+        tar -C "$dir" -xf "$dir/usr/src/linux-source-6.12.tar.xz"
+        rm -r "${dir:?}/usr"
+        touch "$dir/ready"
+    fi
+    echo "$dir/linux-source-6.12"
+}
+
+# build_programs [TARGET...]: configures build/ and builds those targets, or the shipped programs.
+build_programs() {
+    local targets=("$@")
+    [ $# -gt 0 ] || targets=(lowlatd lowlatctl lowlat-fpga lowlat-echo lowlat-echo-c)
+    export CCACHE_DIR=$CACHE/ccache CCACHE_BASEDIR=$ROOT CCACHE_NOHASHDIR=1
+    if [ ! -e "$BUILD/build.ninja" ]; then
+        say "Building in $BUILD"
+        local launcher
+        launcher=$(command -v ccache || true)
+        quietly "$BUILD/build.log" cmake -S "$ROOT" -B "$BUILD" -G Ninja -DLOWLAT_WERROR=ON \
+            -DLOWLAT_TESTS=ON -DCMAKE_{C,CXX}_COMPILER_LAUNCHER="$launcher" \
+            -DCMAKE_{C,CXX}_FLAGS_RELEASE=-O2
+    fi
+    quietly "$BUILD/build.log" cmake --build "$BUILD" -j "$(nproc)" --target "${targets[@]}"
+}

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: MIT
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=scripts/vm/boot.sh
+. "$ROOT/scripts/vm/boot.sh"
+
+take_kernel_option "$@"
+if [ "${arguments[0]:-}" != -- ] || [ ${#arguments[@]} -lt 2 ]; then
+    die "usage: ./dev vm [--kernel V] -- CMD [ARGUMENT...]" 2
+fi
+need build vm
+build_programs
+boot "$guest_kernel" "$ROOT/scripts/vm/with-lowlat.sh" "${arguments[@]:1}"

@@ -1,0 +1,29 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# The sensor loopback, in a guest.
+set -euo pipefail
+# shellcheck source=scripts/vm/guest-lib.sh
+. "$(dirname "$0")/guest-lib.sh"
+
+frames=${1:-10000}
+
+show() {
+    printf '\n$ %s\n' "$*"
+    "$@"
+}
+
+echo "Linux $(uname -r), lowlat.ko $(</sys/module/lowlat/version)"
+show lowlatctl channel add syndromes --wire hsb --slot-size 32
+
+printf '\n$ lowlat-echo syndromes &\n'
+lowlat-echo syndromes &
+within 30 is_attached syndromes
+
+# Two emulated CPUs cannot keep an FPGA's pace, so the stand-in lets replies catch up.
+show lowlat-fpga syndromes --frames "$frames" --window 16 --timeout 10s --sleep
+show lowlatctl stats syndromes
+
+lowlatctl stats syndromes --json | jq -e --argjson frames "$frames" '.channels[0] |
+    [.rx_messages, .tx_messages, .rx_lost, .rx_dropped] == [$frames, $frames, 0, 0]' >/dev/null
+printf '\nAll %s frames were answered, and none was lost.\n' "$frames"
+echo "These times are emulated (QEMU and Soft-RoCE): they say nothing about a real NIC."

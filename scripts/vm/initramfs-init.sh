@@ -1,0 +1,22 @@
+#!/bin/busybox sh
+# SPDX-License-Identifier: MIT
+# shellcheck shell=sh
+# Mounts the host's root under a throwaway writable layer, and hands over to guest-init.sh.
+set -e
+/bin/busybox --install -s /bin
+
+for module in /modules/*.ko; do
+    [ ! -e "$module" ] || insmod "$module"
+done
+
+ninep=trans=virtio,version=9p2000.L,msize=512000
+mkdir /host /scratch /new
+mount -t 9p -o "$ninep,ro,cache=loose" host /host
+mount -t tmpfs scratch /scratch
+mkdir /scratch/upper /scratch/work
+mount -t overlay -o lowerdir=/host,upperdir=/scratch/upper,workdir=/scratch/work root /new
+
+mount -t tmpfs -o mode=755 run /new/run
+mkdir /new/run/job
+mount -t 9p -o "$ninep" job /new/run/job
+exec switch_root /new /bin/bash /run/job/guest-init.sh

@@ -1,0 +1,89 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# In a guest: starts lowlatd with rxe0 at 192.0.2.1, runs a command, takes it all down again, and
+# fails with status 125 on a kernel warning, a leak, or a module that will not unload.
+
+[ -e /run/job/job ] || { echo "This runs only inside ./dev vm" >&2 && exit 2; }
+# shellcheck source=scripts/vm/guest-lib.sh
+. "$(dirname "$0")/guest-lib.sh"
+
+faults=0
+fault() {
+    echo "vm: $*" >&2
+    faults=1
+}
+
+pinned_pages() {
+    cat /proc/sys/vm/stat_refresh 2>/dev/null
+    awk '/nr_foll_pin_acquired/ { n += $2 } /nr_foll_pin_released/ { n -= $2 } END { print n }' \
+        /proc/vmstat
+}
+
+user_processes() { pgrep -v -P 0,2 | sort; }
+
+end_new_processes() {
+    local pid
+    for pid in $(comm -13 <(echo "$processes_before") <(user_processes)); do
+        kill -9 "$pid" 2>/dev/null && within 10 gone "$pid"
+    done
+}
+
+remove_channels() {
+    local name
+    rm -rf /etc/lowlat
+    [ "$(cat /sys/module/lowlat/refcnt)" -gt 0 ] || return 0
+    start_daemon || return
+    for name in $(lowlatctl channel list | awk 'NR > 1 { print $1 }'); do
+        lowlatctl channel remove "$name"
+    done
+    stop_daemon
+}
+
+take_down() {
+    local name
+    end_new_processes
+    if [ -d /sys/module/lowlat ]; then
+        remove_channels
+        rmmod lowlat || fault "the module cannot be unloaded"
+    fi
+    ! rdma resource show qp | grep lowlat >&2 || fault "a queue pair leaked"
+    for name in /sys/class/infiniband/*; do
+        [ ! -e "$name" ] || rdma link delete "${name##*/}"
+    done
+    ip link delete dummy0 2>/dev/null
+    [ "$(pinned_pages)" -eq "$pinned_before" ] || fault "pinned pages leaked"
+}
+
+check_kernel() {
+    local scanner=/sys/kernel/debug/kmemleak
+    if [ -e $scanner ]; then
+        echo scan >$scanner && echo scan >$scanner
+        ! grep . $scanner >&2 || fault "kernel memory leaked"
+        echo clear >$scanner
+    fi
+    dmesg --read-clear >/run/dmesg
+    if grep -qE 'WARNING:|BUG|Oops|Call [Tt]race|rcu.*stall|blocked for more than' /run/dmesg; then
+        cat /run/dmesg >&2
+        fault "the kernel warned"
+    fi
+}
+
+processes_before=$(user_processes)
+pinned_before=$(pinned_pages)
+
+ip link add dummy0 type dummy 2>/dev/null
+ip link set dummy0 mtu 4200 up
+ip address add 192.0.2.1/24 dev dummy0
+rdma link add rxe0 type rxe netdev dummy0
+
+status=125
+if start_daemon; then
+    # Otherwise bash would announce it when the command kills the daemon.
+    disown -a
+    "$@"
+    status=$?
+fi
+take_down
+check_kernel
+[ "$faults" -eq 0 ] || exit 125
+exit "$status"
