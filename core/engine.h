@@ -13,6 +13,7 @@
  *   lowlat_port_completion(port, i, &immediate, &length)
  *                                         reads one: 1 for a write with immediate, 0 for another
  *                                         arrival, negative if the queue pair has failed
+ *   lowlat_port_depth(port)               how many receives it keeps posted
  *   lowlat_port_repost(port)              posts LOWLAT_PORT_REPOST receives; false on failure
  *   lowlat_port_stage(port, i, offset, length)
  *                                         prepares send @i of a batch from the channel's memory;
@@ -61,6 +62,7 @@ struct lowlat_engine {
 	__u32 rx_head;			/* the first descriptor that is not filled */
 	__u32 rx_intact;		/* the first message that is not overrun */
 	__u32 rx_judged;		/* the first that may still miss its budget */
+	__u64 rx_behind;		/* completions taken since a stall, until none is left */
 	__u32 rx_lost_before;		/* for the next descriptor */
 	__u32 rx_next_flags;
 	__u32 receives_owed;
@@ -71,6 +73,7 @@ struct lowlat_engine {
 	__u32 sends_posted;
 	__u32 sends_signalled;		/* sends_posted, at the last signalled send */
 	__u32 sends_completed;
+	__u32 sends_finished;		/* while borrowing: those before tx_done */
 	__u32 sends_borrowing;		/* outstanding, up to the last that the NIC must read */
 
 	__u32 ticket_served;
@@ -78,6 +81,7 @@ struct lowlat_engine {
 	__u64 lap_ns;			/* the least time in which a peer could lap the slots */
 	__u64 polled_at;
 	__u64 drained_at;		/* the last poll that left nothing behind */
+	__u64 reaped_at;
 	__u64 active_at;
 
 	struct lowlat_hsb hsb;

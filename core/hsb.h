@@ -44,6 +44,14 @@ static inline void lowlat_hsb_accept(struct lowlat_hsb *hsb, __u32 psn, __u32 pa
 	hsb->expected = (psn + hsb->packets_per_frame) << LOWLAT_HSB_PAGE_BITS | next_page;
 }
 
+/* The next frame sets a new baseline, and may land on any page. */
+static inline void lowlat_hsb_forget(struct lowlat_hsb *hsb)
+{
+	hsb->started = false;
+	hsb->expected_tail = 0;
+	hsb->position += hsb->pages;
+}
+
 /* Takes a frame that simply follows the last. If it returns false, call lowlat_hsb_explain(). */
 static inline bool lowlat_hsb_follows(struct lowlat_hsb *hsb, __u32 immediate, __u32 tail)
 {

@@ -57,6 +57,7 @@ void lowlat_layout_plan(struct lowlat_layout *layout, const struct lowlat_settin
 
 	pair->rx_progress_offset = offsetof(struct lowlat_control, rx_progress);
 	pair->tx_progress_offset = offsetof(struct lowlat_control, tx_progress);
+	pair->kick_offset = offsetof(struct lowlat_control, kick);
 	pair->release_offset = offsetof(struct lowlat_control, release);
 	pair->wait_offset = offsetof(struct lowlat_control, wait);
 	pair->rx_marks_offset = place(&end, descriptors * sizeof(__u32), LOWLAT_LINE_SIZE);

@@ -28,6 +28,7 @@ struct lowlat_control {
 	struct lowlat_status_line status LOWLAT_OWN_LINE;
 	struct lowlat_rx_progress_line rx_progress LOWLAT_OWN_LINE;
 	struct lowlat_tx_progress_line tx_progress LOWLAT_OWN_LINE;
+	struct lowlat_kick_line kick LOWLAT_OWN_LINE;
 	struct lowlat_release_line release LOWLAT_OWN_LINE;
 	struct lowlat_wait_line wait LOWLAT_OWN_LINE;
 };

@@ -6,6 +6,9 @@
 /* With no reply to hide behind, receives are re-posted once this many are owed. */
 #define REPOST_AT_LATEST	(4 * LOWLAT_PORT_REPOST)
 
+/* A send that fails completes even if it was not signalled. */
+#define LOOK_FOR_FAILED_SENDS_NS	1000000
+
 /* The messages of one turn in one direction. */
 struct tally {
 	__u32 messages;
@@ -124,18 +127,31 @@ static void mark_overrun(struct lowlat_engine *engine)
  * After a stall, the completions still queued may be of frames that have overwritten the ones
  * in hand. So those stay unpublished until the queue is empty or they are known to be overrun.
  */
-static void show_held_back(struct lowlat_engine *engine, bool drained)
+static void show_held_back(struct lowlat_engine *engine, __u32 count, bool drained)
 {
-	__u32 until = drained ? engine->rx_head : engine->rx_intact;
-
-	while ((__s32)(until - engine->rx_shown) > 0)
+	engine->rx_behind += count;
+	/* If the receives ran out, the peer may have written on with no completion to show it. */
+	if (drained && engine->rx_behind + REPOST_AT_LATEST >= lowlat_port_depth(engine->port)) {
+		engine->hsb.position += engine->settings.slots;
+		mark_overrun(engine);
+	}
+	while ((__s32)((drained ? engine->rx_head : engine->rx_intact) - engine->rx_shown) > 0)
 		rx_show_next(engine);
+	if (drained)
+		engine->rx_behind = 0;
 }
 
-static inline void deliver_frames(struct lowlat_engine *engine, __u32 count, __u64 now)
+/* The clock is read afresh, since the stall may have come after the turn began. */
+static inline bool may_have_lapped(const struct lowlat_engine *engine, __u32 count)
 {
-	bool hold_back = now - engine->drained_at > engine->lap_ns ||
-			 engine->rx_shown != engine->rx_head;
+	if (likely(count == 1 && engine->settings.batch > 1))
+		return false;
+	return lowlat_port_clock(engine->port) - engine->drained_at > engine->lap_ns;
+}
+
+static inline void deliver_frames(struct lowlat_engine *engine, __u32 count, bool hold_back,
+				  __u64 now)
+{
 	const struct lowlat_hsb *hsb = &engine->hsb;
 	struct tally tally = { 0 };
 	__u32 i;
@@ -167,14 +183,16 @@ static inline bool receive_frames(struct lowlat_engine *engine, __u64 now)
 {
 	__u32 count = lowlat_port_poll(engine->port, engine->settings.batch);
 	bool drained = count < engine->settings.batch;
+	bool hold_back = engine->rx_behind;
 
 	if (count) {
-		deliver_frames(engine, count, now);
+		hold_back = hold_back || may_have_lapped(engine, count);
+		deliver_frames(engine, count, hold_back, now);
 		engine->receives_owed += count;
 		repost_receives(engine, REPOST_AT_LATEST);
 	}
-	if (unlikely(engine->rx_shown != engine->rx_head))
-		show_held_back(engine, drained);
+	if (unlikely(hold_back))
+		show_held_back(engine, count, drained);
 	if (drained)
 		engine->drained_at = now;
 	return count;
@@ -207,20 +225,6 @@ static inline void post_sends(struct lowlat_engine *engine)
 	if (!engine->sends_borrowing)
 		tx_finish(engine, engine->tx_next);
 	repost_receives(engine, LOWLAT_PORT_REPOST);
-}
-
-/* A reply that waited for a peer would be stale, so without one it fails at once. */
-static bool fail_sends(struct lowlat_engine *engine)
-{
-	__u32 failed = 0;
-
-	for (; engine->attached && failed < engine->settings.batch && tx_is_waiting(engine); failed++)
-		engine->tx_next++;
-	if (failed) {
-		tx_count_failed(engine, failed);
-		tx_finish(engine, engine->tx_next);
-	}
-	return failed;
 }
 
 static bool reflect_frames(struct lowlat_engine *engine, __u64 now)
@@ -264,8 +268,11 @@ static inline bool poll_hsb(struct lowlat_engine *engine, __u64 now)
 {
 	bool worked = false;
 
-	if (unlikely(!engine->connected || engine->faulted))
-		return !engine->connected && fail_sends(engine);
+	/* A reply that waited for a peer would be stale, so without one it fails at once. */
+	if (unlikely(!engine->connected))
+		return engine->attached && tx_fail_waiting(engine, engine->settings.batch);
+	if (unlikely(engine->faulted))
+		return false;
 
 	if (engine->settings.flags & LOWLAT_SETTING_REFLECT) {
 		worked = reflect_frames(engine, now);
@@ -276,8 +283,11 @@ static inline bool poll_hsb(struct lowlat_engine *engine, __u64 now)
 		}
 		worked |= receive_frames(engine, now);
 	}
-	if (engine->sends_signalled != engine->sends_completed)
+	if (engine->sends_signalled != engine->sends_completed ||
+	    unlikely(!worked && now - engine->reaped_at > LOOK_FOR_FAILED_SENDS_NS)) {
+		engine->reaped_at = now;
 		worked |= send_queue_reap(engine);
+	}
 	return worked;
 }
 
@@ -361,9 +371,10 @@ bool lowlat_engine_park(struct lowlat_engine *engine)
 	bool loop = engine->settings.wire == LOWLAT_WIRE_LOOP;
 	__u32 kicks = LOWLAT_KICK_ON_SEND;
 
-	if (engine->rx_shown != engine->rx_head)
+	if (engine->rx_behind)
 		return false;
-	if (engine->connected && !lowlat_port_arm(engine->port))
+	if (engine->connected &&
+	    (send_queue_reap(engine) || engine->faulted || !lowlat_port_arm(engine->port)))
 		return false;
 	if (!engine->attached)
 		return true;
@@ -371,7 +382,7 @@ bool lowlat_engine_park(struct lowlat_engine *engine)
 	/* A send that is stuck waits for a release, or for a completion, which is armed. */
 	if (loop && tx_is_waiting(engine))
 		kicks |= LOWLAT_KICK_ON_RELEASE;
-	lowlat_store(&engine->control->status.kick_wanted, kicks);
+	lowlat_store(&engine->control->kick.kick_wanted, kicks);
 	lowlat_full_barrier();	/* (E), (F) */
 	serve_waiter(engine);
 
@@ -384,7 +395,7 @@ bool lowlat_engine_park(struct lowlat_engine *engine)
 
 void lowlat_engine_resume(struct lowlat_engine *engine, __u64 woken_at)
 {
-	lowlat_store(&engine->control->status.kick_wanted, 0);
+	lowlat_store(&engine->control->kick.kick_wanted, 0);
 	engine->polled_at = woken_at;
 	engine->drained_at = woken_at;
 }

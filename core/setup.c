@@ -72,7 +72,7 @@ void lowlat_engine_set_state(struct lowlat_engine *engine, __u32 state, __u32 ge
 void lowlat_engine_port_reset(struct lowlat_engine *engine, bool connected)
 {
 	if (engine->sends_borrowing) {
-		tx_count_failed(engine, engine->tx_next - engine->tx_done);
+		tx_count_failed(engine, engine->sends_posted - engine->sends_finished);
 		tx_finish(engine, engine->tx_next);
 	}
 	while (engine->rx_shown != engine->rx_head)
@@ -82,6 +82,7 @@ void lowlat_engine_port_reset(struct lowlat_engine *engine, bool connected)
 	engine->sends_completed = engine->sends_posted;
 	engine->sends_borrowing = 0;
 	engine->receives_owed = 0;
+	engine->rx_behind = 0;
 	engine->faulted = false;
 	engine->connected = connected;
 	engine->drained_at = lowlat_port_clock(engine->port);
@@ -187,18 +188,30 @@ static void keep_unreleased(struct lowlat_engine *engine)
 	engine->rx_judged = engine->rx_head;
 }
 
+/* Packing makes room for the sends that waited behind a held message. */
+static void keep_waiting_sends(struct lowlat_engine *engine)
+{
+	__u32 turns = engine->mask / engine->settings.batch + 1;
+
+	while (turns-- && lowlat_engine_poll(engine, engine->polled_at))
+		;
+}
+
 /* Poll until lowlat_engine_sends_settled() first, or reset the port. */
 void lowlat_engine_detach(struct lowlat_engine *engine)
 {
-	lowlat_store(&engine->attached, false);
-	engine->keep_hot = false;
 	rx_refresh_released(engine);
 	if (engine->settings.budget_ns)
 		judge_held(engine, 0, true);
-	if (engine->settings.wire == LOWLAT_WIRE_LOOP)
+	if (engine->settings.wire == LOWLAT_WIRE_LOOP) {
 		keep_unreleased(engine);
-	else
+		keep_waiting_sends(engine);
+	} else {
 		forget_messages(engine);
+	}
+	tx_fail_waiting(engine, engine->mask + 1);
+	lowlat_store(&engine->attached, false);
+	engine->keep_hot = false;
 }
 
 /* The engine reads the client's cursor lazily, so a reader looks for itself. */

@@ -65,6 +65,20 @@ static inline void tx_finish(struct lowlat_engine *engine, __u32 done)
 	lowlat_store_release(&engine->control->tx_progress.tx_done, done);	/* (D) */
 }
 
+/* Only while no send borrows memory. Returns how many there were. */
+static inline __u32 tx_fail_waiting(struct lowlat_engine *engine, __u32 most)
+{
+	__u32 failed;
+
+	for (failed = 0; failed < most && tx_is_waiting(engine); failed++)
+		engine->tx_next++;
+	if (failed) {
+		tx_count_failed(engine, failed);
+		tx_finish(engine, engine->tx_next);
+	}
+	return failed;
+}
+
 static inline __u32 send_queue_room(const struct lowlat_engine *engine)
 {
 	__u32 room = LOWLAT_PORT_SENDS - (engine->sends_posted - engine->sends_completed);
@@ -87,6 +101,8 @@ static inline bool send_queue_post(struct lowlat_engine *engine, __u32 count, bo
 		tx_count_failed(engine, count);
 		return false;
 	}
+	if (borrows && !engine->sends_borrowing)
+		engine->sends_finished = engine->sends_posted;
 	engine->sends_posted = posted;
 	if (signal)
 		engine->sends_signalled = posted;
@@ -110,8 +126,10 @@ static inline bool send_queue_reap(struct lowlat_engine *engine)
 	if (engine->sends_borrowing > completed) {
 		engine->sends_borrowing -= completed;
 		/* A token from before the last tx_finish() must not move it back. */
-		if ((__s32)((__u32)token - engine->tx_done) > 0)
+		if ((__s32)((__u32)token - engine->tx_done) > 0) {
+			engine->sends_finished = engine->sends_completed;
 			tx_finish(engine, (__u32)token);
+		}
 	} else if (engine->sends_borrowing) {
 		engine->sends_borrowing = 0;
 		tx_finish(engine, engine->tx_next);

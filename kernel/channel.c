@@ -10,6 +10,9 @@
 /* How long the last sends of a departing client may take. */
 #define SETTLE_NS	(100 * NSEC_PER_MSEC)
 
+/* A peer can cause fault after fault, and each costs firmware commands and lines in the log. */
+#define RESET_SPACING	(HZ / 10)
+
 DEFINE_XARRAY_ALLOC(lowlat_channels);
 
 struct lowlat_channel *lowlat_channel_find(const char *name)
@@ -60,7 +63,7 @@ static bool poll_here(struct lowlat_channel *channel)
 /* Takes the engine from its poller, and handles what has arrived. A flood cannot keep us here. */
 static void take_engine(struct lowlat_channel *channel)
 {
-	u32 turns = channel->queue.receive_depth / channel->engine.settings.batch + 1;
+	u32 turns = channel->queue.port.receive_depth / channel->engine.settings.batch + 1;
 
 	lowlat_poller_stop(&channel->member);
 	while (turns-- && poll_here(channel))
@@ -82,19 +85,28 @@ static int restart_queue(struct lowlat_channel *channel)
 	return err;
 }
 
+static void reset_if_faulted(struct lowlat_channel *channel)
+{
+	take_engine(channel);
+	if (channel->engine.faulted || atomic_read(&channel->queue.broken)) {
+		lowlat_count(&channel->engine.stats, LOWLAT_C_QP_RESETS, 1);
+		restart_queue(channel);
+		channel->next_reset_at = get_jiffies_64() + RESET_SPACING;
+	}
+	return_engine(channel);
+}
+
 /* The module does this itself, since a channel must survive a fault while lowlatd is away. */
 static void recover(struct work_struct *work)
 {
-	struct lowlat_channel *channel = container_of(work, struct lowlat_channel, recovery);
+	struct lowlat_channel *channel = container_of(work, struct lowlat_channel, recovery.work);
 
 	mutex_lock(&lowlat_lock);
 	if (!channel->removed && channel->queue.device) {
-		take_engine(channel);
-		if (channel->engine.faulted || atomic_read(&channel->queue.broken)) {
-			lowlat_count(&channel->engine.stats, LOWLAT_C_QP_RESETS, 1);
-			restart_queue(channel);
-		}
-		return_engine(channel);
+		if (get_jiffies_64() < channel->next_reset_at)
+			queue_delayed_work(system_unbound_wq, &channel->recovery, RESET_SPACING);
+		else
+			reset_if_faulted(channel);
 	}
 	mutex_unlock(&lowlat_lock);
 }
@@ -110,8 +122,12 @@ int lowlat_channel_connect(struct lowlat_channel *channel, const struct lowlat_p
 
 	take_engine(channel);
 	channel->has_path = path;
-	if (path)
+	if (path) {
+		/* Another FPGA has a numbering of its own. */
+		if (memcmp(path->peer_gid, channel->path.peer_gid, sizeof(path->peer_gid)))
+			lowlat_hsb_forget(&channel->engine.hsb);
 		channel->path = *path;
+	}
 	err = restart_queue(channel);
 	return_engine(channel);
 	return err;
@@ -254,9 +270,9 @@ void lowlat_channel_detach(struct lowlat_channel *channel)
 	return_engine(channel);
 }
 
-static void free_channel(struct kref *references)
+static void free_channel(struct kref *count)
 {
-	struct lowlat_channel *channel = container_of(references, struct lowlat_channel, references);
+	struct lowlat_channel *channel = container_of(count, struct lowlat_channel, references);
 
 	lowlat_queue_destroy(&channel->queue);
 	kvfree(channel->engine.deliveries);
@@ -284,7 +300,7 @@ static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *r
 	__module_get(THIS_MODULE);
 	atomic_inc(&lowlat_live_objects);
 	kref_init(&channel->references);
-	INIT_WORK(&channel->recovery, recover);
+	INIT_DELAYED_WORK(&channel->recovery, recover);
 	strscpy(channel->name, request->name, sizeof(channel->name));
 	channel->generation = 1;
 
@@ -345,7 +361,7 @@ erase:
 /* Outside lowlat_lock, which recovery takes; nothing is left that could queue it again. */
 static void retire_channel(struct lowlat_channel *channel)
 {
-	cancel_work_sync(&channel->recovery);
+	cancel_delayed_work_sync(&channel->recovery);
 	lowlat_channel_put(channel);
 }
 

@@ -27,7 +27,8 @@ struct lowlat_channel {
 	struct lowlat_holder holder;
 	void *note;
 	u32 note_size;
-	struct work_struct recovery;
+	struct delayed_work recovery;
+	u64 next_reset_at;
 };
 
 extern struct xarray lowlat_channels;

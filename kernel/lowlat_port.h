@@ -30,6 +30,7 @@ struct lowlat_port {
 	struct ib_wc *completions;	/* a batch of them */
 	struct lowlat_send *sends;	/* a batch of them, chained */
 	u8 *memory;
+	u32 receive_depth;
 	u32 max_inline;
 	bool software;
 
@@ -63,6 +64,11 @@ static inline int lowlat_port_completion(const struct lowlat_port *port, u32 ind
 	if (unlikely(completion->status != IB_WC_SUCCESS))
 		return -EIO;
 	return completion->opcode == IB_WC_RECV_RDMA_WITH_IMM;
+}
+
+static inline u32 lowlat_port_depth(const struct lowlat_port *port)
+{
+	return port->receive_depth;
 }
 
 static inline bool lowlat_port_repost(struct lowlat_port *port)
@@ -132,8 +138,8 @@ static inline bool lowlat_port_arm(struct lowlat_port *port)
 static inline void lowlat_port_notify(struct lowlat_port *port)
 {
 	/* Pairs with the xchg() in lease_read(): who clears it sees what it announced. */
-	smp_store_release(&port->notified, 1);
-	wake_up_interruptible_poll(&port->client, EPOLLIN);
+	if (!xchg(&port->notified, 1))
+		wake_up_interruptible_poll(&port->client, EPOLLIN);
 }
 
 #endif

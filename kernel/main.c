@@ -7,7 +7,7 @@
 #include "netlink.h"
 #include "poller.h"
 
-DEFINE_MUTEX(lowlat_lock);
+DEFINE_MUTEX(lowlat_lock);	/* see main.h */
 atomic_t lowlat_live_objects;
 
 static int __init lowlat_init(void)

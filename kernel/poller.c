@@ -11,10 +11,12 @@
 #include "poller.h"
 
 #define TURNS_PER_HOUSEKEEPING	256
+#define STARVED_AFTER		(HZ / 10)
 
 struct lowlat_poller {
 	struct list_head hot;		/* the thread's own */
 	bool attention;			/* something is pending */
+	bool may_roam;			/* off its CPU, so as to answer a request */
 	unsigned int cpu;
 
 	spinlock_t lock;		/* guards pending, and part of each member */
@@ -72,10 +74,24 @@ void lowlat_poller_start(struct lowlat_member *member)
 	request(member, false);
 }
 
+static void let_roam(struct lowlat_poller *poller, bool roam)
+{
+	WRITE_ONCE(poller->may_roam, roam);
+	set_cpus_allowed_ptr(poller->thread, roam ? cpu_possible_mask : cpumask_of(poller->cpu));
+}
+
 void lowlat_poller_stop(struct lowlat_member *member)
 {
+	struct lowlat_poller *poller = member->poller;
+
 	request(member, true);
-	wait_for_completion(&member->left);
+	if (wait_for_completion_timeout(&member->left, STARVED_AFTER))
+		return;
+	/* A real-time task has its CPU, and the whole control plane waits behind us. */
+	do
+		let_roam(poller, true);
+	while (!wait_for_completion_timeout(&member->left, STARVED_AFTER));
+	let_roam(poller, false);
 }
 
 static void attend(struct lowlat_poller *poller)
@@ -128,7 +144,7 @@ static void take_turn(struct lowlat_poller *poller)
 
 		if (unlikely(engine->faulted)) {
 			list_del_init(&member->hot);
-			queue_work(system_unbound_wq, member->on_fault);
+			queue_delayed_work(system_unbound_wq, member->on_fault, 0);
 		} else if (!worked && unlikely(lowlat_engine_is_idle(engine, now))) {
 			park(member, now);
 		}
@@ -137,14 +153,13 @@ static void take_turn(struct lowlat_poller *poller)
 
 static void keep_house(struct lowlat_poller *poller)
 {
-	int cpu = raw_smp_processor_id();
-
 	/* While our CPU is offline the scheduler runs us elsewhere; go back when it returns. */
-	if (unlikely(cpu != poller->cpu) && cpu_active(poller->cpu))
+	if (unlikely(!cpumask_equal(current->cpus_ptr, cpumask_of(poller->cpu))) &&
+	    cpu_active(poller->cpu) && !READ_ONCE(poller->may_roam))
 		set_cpus_allowed_ptr(current, cpumask_of(poller->cpu));
 
 	/* With the tick stopped, nothing else tells RCU that this CPU holds no reference. */
-	if (tick_nohz_full_cpu(cpu)) {
+	if (tick_nohz_full_cpu(raw_smp_processor_id())) {
 		local_irq_disable();
 		rcu_momentary_eqs();
 		local_irq_enable();
@@ -204,13 +219,14 @@ static int create_thread(struct lowlat_poller *poller)
 	}
 	kthread_bind(thread, poller->cpu);
 	poller->thread = thread;
+	poller->may_roam = false;
 	atomic_inc(&lowlat_live_objects);
 	wake_up_process(thread);
 	return 0;
 }
 
 int lowlat_poller_enrol(struct lowlat_member *member, struct lowlat_engine *engine,
-			struct work_struct *on_fault)
+			struct delayed_work *on_fault)
 {
 	unsigned int cpu = engine->settings.cpu;
 	struct lowlat_poller *poller;
@@ -243,6 +259,7 @@ void lowlat_poller_resign(struct lowlat_member *member)
 	lockdep_assert_held(&lowlat_lock);
 	if (--poller->members)
 		return;
+	let_roam(poller, true);
 	kthread_stop(poller->thread);
 	poller->thread = NULL;
 	dev_pm_qos_remove_request(&poller->latency);
@@ -251,11 +268,12 @@ void lowlat_poller_resign(struct lowlat_member *member)
 
 static int follow_suspend(struct notifier_block *block, unsigned long event, void *unused)
 {
+	bool begins = event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
+		      event == PM_RESTORE_PREPARE;
 	unsigned int cpu;
 
 	mutex_lock(&lowlat_lock);
-	WRITE_ONCE(suspending, event == PM_SUSPEND_PREPARE || event == PM_HIBERNATION_PREPARE ||
-			       event == PM_RESTORE_PREPARE);
+	WRITE_ONCE(suspending, begins);
 	for_each_possible_cpu(cpu) {
 		struct task_struct *thread = per_cpu_ptr(pollers, cpu)->thread;
 

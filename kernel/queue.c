@@ -60,7 +60,7 @@ static void on_event(struct ib_event *event, void *context)
 	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
 		atomic_set(&queue->broken, 1);
-		queue_work(system_unbound_wq, queue->member->on_fault);
+		queue_delayed_work(system_unbound_wq, queue->member->on_fault, 0);
 		break;
 	default:
 		break;
@@ -83,7 +83,7 @@ static struct ib_qp *create_qp(struct lowlat_queue *queue)
 		.send_cq = port->send_cq,
 		.recv_cq = port->recv_cq,
 		.cap.max_send_wr = LOWLAT_PORT_SENDS,
-		.cap.max_recv_wr = queue->receive_depth,
+		.cap.max_recv_wr = port->receive_depth,
 		.cap.max_send_sge = 1,
 		.cap.max_recv_sge = 1,
 		.cap.max_inline_data = port->max_inline,
@@ -161,13 +161,13 @@ int lowlat_queue_open(struct lowlat_queue *queue, struct ib_device *device, u32 
 	port->max_inline = may_inline ? INLINE_BYTES : 0;
 	queue->device = device;
 	queue->port_number = port_number;
-	queue->receive_depth = receive_depth(device, queue->member->engine);
+	port->receive_depth = receive_depth(device, queue->member->engine);
 
 	queue->pd = ib_alloc_pd(device, 0);
 	err = PTR_ERR_OR_ZERO(queue->pd);
 	if (err)
 		goto forget;
-	port->recv_cq = create_cq(queue, queue->receive_depth);
+	port->recv_cq = create_cq(queue, port->receive_depth);
 	err = PTR_ERR_OR_ZERO(port->recv_cq);
 	if (err)
 		goto free_pd;
@@ -236,7 +236,8 @@ static int make_ready_to_receive(struct lowlat_queue *queue, const struct lowlat
 	/* The core resolves this for user space only. Without it, packets vanish with no error. */
 	memcpy(address->roce.dmac, path->peer_mac, sizeof(path->peer_mac));
 	return ib_modify_qp(queue->port.qp, &attributes,
-			    IB_QP_STATE | IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN);
+			    IB_QP_STATE | IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN |
+			    IB_QP_RQ_PSN);
 }
 
 static int connect_qp(struct lowlat_queue *queue, const struct lowlat_path *path)
@@ -254,7 +255,7 @@ static int connect_qp(struct lowlat_queue *queue, const struct lowlat_path *path
 			   IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_ACCESS_FLAGS);
 	if (err)
 		return err;
-	for (posted = 0; posted < queue->receive_depth; posted += LOWLAT_PORT_REPOST)
+	for (posted = 0; posted < queue->port.receive_depth; posted += LOWLAT_PORT_REPOST)
 		if (!lowlat_port_repost(&queue->port))
 			return -EIO;
 	err = make_ready_to_receive(queue, path);

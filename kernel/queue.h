@@ -15,7 +15,6 @@ struct lowlat_queue {
 	u32 port_number;
 	struct ib_pd *pd;
 	struct lowlat_regions regions;
-	u32 receive_depth;
 	atomic_t broken;		/* the device reported a fault */
 	struct lowlat_member *member;
 	struct lowlat_port port;

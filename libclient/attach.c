@@ -3,6 +3,7 @@
 #include "channel.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -12,6 +13,36 @@
 #include <unistd.h>
 
 enum { REPLY_TIMEOUT_SECONDS = 30 };
+
+// NOLINTBEGIN(*-non-const-global-variables): fork() is global
+static LIST_HEAD(, lowlat_channel) open_channels;
+static pthread_mutex_t open_channels_lock = PTHREAD_MUTEX_INITIALIZER;
+// NOLINTEND(*-non-const-global-variables)
+
+static void lock_channels(void) { pthread_mutex_lock(&open_channels_lock); }
+static void unlock_channels(void) { pthread_mutex_unlock(&open_channels_lock); }
+
+static void close_descriptors(struct lowlat_channel *channel) {
+    for (int i = 0; i < LOWLAT_FD_COUNT; i++) {
+        if (channel->fds[i] >= 0)
+            close(channel->fds[i]);
+        channel->fds[i] = -1;
+    }
+}
+
+// A child that kept the lease would keep the channel busy after its parent had gone.
+static void disown_in_child(void) {
+    struct lowlat_channel *channel = NULL;
+    LIST_FOREACH(channel, &open_channels, open_channels) {
+        close_descriptors(channel);
+        channel->memory = NULL;
+    }
+    unlock_channels();
+}
+
+__attribute__((constructor)) static void follow_forks(void) {
+    pthread_atfork(lock_channels, unlock_channels, disown_in_child);
+}
 
 static int fail_with_errno(const char *what) {
     int number = errno;
@@ -151,6 +182,9 @@ int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channe
         opened->fds[i] = -1;
     memcpy(opened->name, name, strlen(name) + 1);
     opened->sleeps = (flags & LOWLAT_SLEEP) != 0;
+    lock_channels();
+    LIST_INSERT_HEAD(&open_channels, opened, open_channels);
+    unlock_channels();
 
     int result = request_attach(opened, flags);
     if (result == 0)
@@ -165,11 +199,12 @@ int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channe
 void lowlat_close(struct lowlat_channel *channel) {
     if (!channel)
         return;
+    lock_channels();
+    LIST_REMOVE(channel, open_channels);
+    unlock_channels();
     if (channel->memory)
         munmap(channel->memory, channel->memory_size);
-    for (int i = 0; i < LOWLAT_FD_COUNT; i++)
-        if (channel->fds[i] >= 0)
-            close(channel->fds[i]);
+    close_descriptors(channel);
     free(channel->scratch);
     free(channel);
 }

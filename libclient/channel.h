@@ -6,6 +6,7 @@
 #include <lowlat/abi/attach.h>
 #include <lowlat/client.h>
 #include <lowlat/ring.h>
+#include <sys/queue.h>
 
 struct lowlat_channel {
     struct lowlat_ring ring;
@@ -16,6 +17,7 @@ struct lowlat_channel {
     void *memory;
     size_t memory_size;
     uint32_t *scratch;
+    LIST_ENTRY(lowlat_channel) open_channels;
     char name[LOWLAT_NAME_SIZE];
 };
 

@@ -216,8 +216,9 @@ int lowlat_fd(const struct lowlat_channel *channel) { return channel->fds[LOWLAT
 int lowlat_arm(struct lowlat_channel *channel, unsigned events) {
     if (events == 0 || events & ~(LOWLAT_WAIT_RX | LOWLAT_WAIT_TX))
         return lowlat_fail(EINVAL, "unknown events %#x for lowlat_arm()", events);
+    // First, so that no send is reclaimed between the look for room and the arming.
+    finish_forwards(channel);
     if (events & LOWLAT_WAIT_TX && lowlat_ring_can_claim(&channel->ring))
         return 1;
-    finish_forwards(channel);
     return arm(channel, events);
 }

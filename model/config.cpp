@@ -195,11 +195,9 @@ void check_saved_file(const fs::path &file, const std::string &name) {
     Config config;
     parse_config(
         text, file, [](const Settings &) {}, config);
-    const bool only_ours = text.starts_with(saved_banner) && config.size() == 1 &&
-                           config.contains(name) &&
-                           text.find('#', saved_banner.size()) == std::string::npos;
-    if (!only_ours)
-        throw Failure(Cause::exists, "{} has been written by hand; edit or remove it yourself",
+    if (!config.contains(name) || text != to_toml(name, config.at(name).settings))
+        throw Failure(Cause::exists,
+                      "{} has been written or changed by hand; edit or remove it yourself",
                       printable(file.string()));
 }
 

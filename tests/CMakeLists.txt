@@ -1,1 +1,38 @@
+# SPDX-License-Identifier: MIT
+find_package(Catch2 REQUIRED)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+file(GLOB core_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/*.c)
+file(GLOB client_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/libclient/*.c)
+file(GLOB ring_tests CONFIGURE_DEPENDS rings/*.cpp)
+# core/ follows the kernel's rules, which allow these.
+set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS -Wno-conversion)
+
+function(add_ring_tests name sanitizers)
+    add_executable(${name} ${ring_tests} fake/rig.cpp ${core_sources} ${client_sources})
+    target_include_directories(${name} PRIVATE fake ${PROJECT_SOURCE_DIR}
+        $<TARGET_PROPERTY:lowlat-client,INTERFACE_INCLUDE_DIRECTORIES>)
+    target_compile_options(${name} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all -g1
+        $<$<COMPILE_LANGUAGE:CXX>:-O0> ${ARGN})
+    target_link_options(${name} PRIVATE -fsanitize=${sanitizers})
+    target_link_libraries(${name} PRIVATE Catch2::Catch2WithMain)
+    # Older sanitizers cannot cope with a newer kernel's address randomisation.
+    add_test(NAME ${name} COMMAND setarch -R $<TARGET_FILE:${name}>)
+endfunction()
+
+add_ring_tests(rings-asan-ubsan address,undefined)
+# ThreadSanitizer ignores fences; the handshakes that use them are tested by their wake-ups.
+add_ring_tests(rings-tsan thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
+
+add_executable(model model/config_test.cpp model/settings_test.cpp)
+target_compile_options(model PRIVATE -O0)
+target_link_libraries(model PRIVATE lowlat-host Catch2::Catch2WithMain)
+add_test(NAME model COMMAND model)
+
+add_executable(raw-fpga vm/raw_fpga.cpp)
+target_include_directories(raw-fpga PRIVATE ${PROJECT_SOURCE_DIR})
+
+foreach(target arm64 cuda)
+    add_test(NAME ring-header-${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/portability/check.sh ${target})
+    set_tests_properties(ring-header-${target} PROPERTIES SKIP_RETURN_CODE 77)
+endforeach()

@@ -139,6 +139,7 @@ void print_json(const Outcome &outcome) {
                        {"unanswered", outcome.sent - answered},
                        {"wrong", outcome.wrong},
                        {"repeated", outcome.repeated},
+                       {"key", outcome.key},
                        {"next_psn", outcome.next_psn},
                        {"next_page", outcome.next_page},
                        {"round_trip", percentiles(outcome.round_trips_ns)}};

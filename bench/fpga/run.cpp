@@ -39,6 +39,7 @@ public:
             else if (plan_.sleep && !progressed)
                 link_.sleep(open ? due_ - now : nanoseconds(std::chrono::milliseconds(10)));
         }
+        outcome_.key = key_;
         outcome_.next_psn = psn_;
         outcome_.next_page = page_;
         std::ranges::sort(outcome_.round_trips_ns);
@@ -135,7 +136,7 @@ private:
     Link &link_;
     const Target &target_;
     const Plan &plan_;
-    uint64_t key_ = std::mt19937_64(std::random_device()())();
+    uint64_t key_ = std::random_device()() * uint64_t{0x10001};
     uint64_t psn_;
     uint64_t page_;
     uint64_t next_ = 0;

@@ -13,6 +13,7 @@ struct Outcome {
     uint64_t skipped = 0;
     uint64_t wrong = 0;    // replies with a wrong length or byte, or to no frame of this run
     uint64_t repeated = 0; // second replies to one frame
+    uint64_t key = 0;      // a frame starts with its number, XORed with this
     uint64_t next_psn = 0;
     uint64_t next_page = 0;
     std::vector<uint64_t> round_trips_ns; // one for each frame answered, sorted

@@ -42,7 +42,8 @@ run_qemu() {
     # QEMU can run stale code on one CPU while another patches it, as a booting kernel often does.
     options+=" maxcpus=1"
 
-    exec qemu-system-x86_64 "${machine[@]}" -smp 2 -m 2G -nodefaults -display none -no-reboot \
+    exec timeout --foreground "${LOWLAT_VM_TIMEOUT:-0}" \
+        qemu-system-x86_64 "${machine[@]}" -smp 2 -m 2G -nodefaults -display none -no-reboot \
         -kernel "$kernel/vmlinuz" -initrd "$job/initramfs" -append "$options" \
         -serial "file:$job/console" \
         -virtfs "local,path=/,mount_tag=host,readonly=on,$share" \
@@ -69,6 +70,7 @@ boot() (
     run_qemu "$kernel" "$job" </dev/null &
     qemu=$!
     # Opened for writing too, so that the readers end even if QEMU never starts.
+    # shellcheck disable=SC2094
     exec 3<>"$job/stdout" 4<>"$job/stderr" 5<"$job/stdout" 6<"$job/stderr"
     cat <&5 3>&- 4>&- &
     cat <&6 >&2 3>&- 4>&- &

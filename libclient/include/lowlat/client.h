@@ -39,7 +39,7 @@ struct lowlat_info {
 /* This thread's latest failure, in words for people. */
 LOWLAT_API const char *lowlat_error(void);
 
-/* Attaches through /run/lowlat, or $LOWLAT_RUN_DIR. A child of fork() cannot use the channel. */
+/* Attaches through /run/lowlat, or $LOWLAT_RUN_DIR. A child of fork() may only close it. */
 LOWLAT_API int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channel);
 
 /* Detaches. What was sent still leaves; messages and buffers become invalid. Null is ignored. */

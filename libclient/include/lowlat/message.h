@@ -27,6 +27,7 @@ struct lowlat_buffer {
     uint32_t flags;
     uint32_t answers;
     uint32_t destination; /* 0 on a wire with one peer */
+    uint64_t reserved[4];
 };
 
 #endif

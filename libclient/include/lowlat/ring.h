@@ -21,6 +21,7 @@ struct lowlat_ring {
     const struct lowlat_status_line *status;
     const struct lowlat_rx_progress_line *rx_progress;
     const struct lowlat_tx_progress_line *tx_progress;
+    const struct lowlat_kick_line *kick;
     struct lowlat_release_line *release;
     struct lowlat_wait_line *wait;
 
@@ -90,6 +91,7 @@ LOWLAT_INLINE void lowlat_ring_init(struct lowlat_ring *ring, void *memory, uint
     ring->status = (const struct lowlat_status_line *)(base + header->status_offset);
     ring->rx_progress = (const struct lowlat_rx_progress_line *)(base + pair->rx_progress_offset);
     ring->tx_progress = (const struct lowlat_tx_progress_line *)(base + pair->tx_progress_offset);
+    ring->kick = (const struct lowlat_kick_line *)(base + pair->kick_offset);
     ring->release = (struct lowlat_release_line *)(base + pair->release_offset);
     ring->wait = (struct lowlat_wait_line *)(base + pair->wait_offset);
 
@@ -184,7 +186,8 @@ LOWLAT_INLINE void lowlat_ring_reclaim(struct lowlat_ring *ring) {
             lowlat_ring_put_slot(ring, hold[1]);
         } else if (hold[0] == LOWLAT_HOLDS_MESSAGE) {
             ring->forwarding--;
-            lowlat_ring_release(ring, hold[1]);
+            if (lowlat_ring_holds(ring, hold[1]))
+                lowlat_ring_release(ring, hold[1]);
         }
     }
 }
@@ -287,7 +290,7 @@ LOWLAT_INLINE bool lowlat_ring_must_kick(const struct lowlat_ring *ring, uint32_
     if ((done & ring->kicks) == 0)
         return false;
     lowlat_full_fence(); /* (E) */
-    return (lowlat_shared_load(&ring->status->kick_wanted) & done) != 0;
+    return (lowlat_shared_load(&ring->kick->kick_wanted) & done) != 0;
 }
 
 /* Asks for one notification of LOWLAT_WAIT_* events. Returns false if one has already happened. */

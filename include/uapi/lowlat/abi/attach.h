@@ -35,7 +35,7 @@ struct lowlat_attach_reply {
 /* A successful reply carries these descriptors. Several may be the same open file. */
 enum lowlat_attach_fd {
 	LOWLAT_FD_MEMORY,	/* map it shared */
-	LOWLAT_FD_NOTIFY,	/* readable when a wait is over; read 8 bytes to clear; never blocks */
+	LOWLAT_FD_NOTIFY,	/* readable when a wait is over; a read of 8 bytes clears it */
 	LOWLAT_FD_KICK,		/* write the __u64 value 1 to wake the poller */
 	LOWLAT_FD_LEASE,	/* close it, and the two above, to detach */
 	LOWLAT_FD_COUNT,

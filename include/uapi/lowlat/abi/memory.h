@@ -87,17 +87,22 @@ struct lowlat_ring_pair {
 	__aligned_u64 rx_marks_offset;	/* a __u32 a descriptor: the last number released there */
 	__aligned_u64 rx_progress_offset;
 	__aligned_u64 tx_progress_offset;
+	__aligned_u64 kick_offset;
 	__aligned_u64 release_offset;
 	__aligned_u64 wait_offset;
 };
-
-#define LOWLAT_KICK_ON_SEND		(1U << 0)
-#define LOWLAT_KICK_ON_RELEASE		(1U << 1)
 
 /* Written by the engine, rarely. */
 struct lowlat_status_line {
 	__u32 state;			/* enum lowlat_state */
 	__u32 generation;
+};
+
+#define LOWLAT_KICK_ON_SEND		(1U << 0)
+#define LOWLAT_KICK_ON_RELEASE		(1U << 1)
+
+/* Written by the engine when its poller sleeps and wakes. */
+struct lowlat_kick_line {
 	__u32 kick_wanted;
 };
 

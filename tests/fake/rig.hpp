@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: MIT
+// An engine on the fake port, with an FPGA at one end and a client's ring at the other.
+#pragma once
+
+extern "C" {
+#include "core/engine.h"
+}
+
+#include "model/handle.hpp"
+
+#include <lowlat/ring.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lowlat::test {
+
+constexpr lowlat_settings settings_for(lowlat_wire wire, uint32_t slots, uint32_t slot_size) {
+    return {wire, 0, slots, slot_size, 16, 0, 1'000'000, 0, {}};
+}
+constexpr lowlat_settings hsb(uint32_t slots, uint32_t slot_size) {
+    return settings_for(LOWLAT_WIRE_HSB, slots, slot_size);
+}
+constexpr lowlat_settings loop(uint32_t slots, uint32_t slot_size) {
+    return settings_for(LOWLAT_WIRE_LOOP, slots, slot_size);
+}
+
+// Bytes that differ for each number.
+std::string pattern(uint64_t number, size_t size);
+
+inline std::string bytes_of(const lowlat_message &message) {
+    return {static_cast<const char *>(message.data), message.length};
+}
+
+class Rig {
+public:
+    explicit Rig(const lowlat_settings &settings);
+    Rig(const Rig &) = delete;
+    Rig &operator=(const Rig &) = delete;
+    Rig(Rig &&) = delete;
+    Rig &operator=(Rig &&) = delete;
+    ~Rig();
+
+    // The control plane.
+    void attach(bool keep_hot = false);
+    void detach();
+    void reset_port(bool connected);
+    [[nodiscard]] std::optional<uint64_t> maybe(lowlat_counter counter) const;
+    [[nodiscard]] uint64_t count(lowlat_counter counter) const { return maybe(counter).value(); }
+
+    // The poller. Time stands still unless a test moves it.
+    bool poll() { return lowlat_engine_poll(&engine, port.now); }
+    void drain();
+    void pass(uint64_t ns) { lowlat_store(&port.now, port.now + ns); }
+
+    // The FPGA. A frame's payload is pattern() of its number, which counts skipped frames too.
+    void frames(uint32_t count = 1);
+    void skip(uint32_t count);
+    void arrive(fake_arrival arrival);
+    std::vector<std::string> transmit(uint32_t most = UINT32_MAX);
+    uint64_t number = 0;
+    uint32_t psn = 0;
+    uint32_t page = 0;
+    uint32_t packet_size = 1408;
+
+    // The client.
+    lowlat_message receive();
+    std::vector<lowlat_message> receive_all();
+    void release(const lowlat_message &message) { lowlat_ring_release(&ring, message.sequence); }
+    bool send(const std::string &payload, const lowlat_message *request = nullptr);
+    [[nodiscard]] bool overrun(const lowlat_message &message) const {
+        return lowlat_ring_overrun(&ring, message.sequence);
+    }
+
+    lowlat_port port{};
+    lowlat_engine engine{};
+    lowlat_ring ring{};
+    Fd memfd;
+    Fd notify{eventfd(0, EFD_NONBLOCK)};
+
+private:
+    std::vector<lowlat_delivery> deliveries_;
+    std::vector<uint32_t> scratch_;
+};
+
+} // namespace lowlat::test

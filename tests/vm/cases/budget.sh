@@ -1,0 +1,28 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Stalls and hangs show as budget misses.
+# shellcheck source=tests/vm/lib.sh
+. "$ROOT/tests/vm/lib.sh"
+
+# Long enough that the emulator itself never passes it.
+lowlatctl channel add c --wire hsb --slot-size 32 --turnaround-budget 2s --cpu 1
+attach c taskset -c 0 lowlat-echo-c --sleep c
+fpga c --frames 20
+expect_stats c budget_misses=0 tx_messages=20
+
+echo "An application that hangs"
+kill -STOP "$client"
+fpga_alone c --frames 5
+expect_stats c budget_misses=5 tx_messages=20 backlog=5
+kill -CONT "$client"
+expect_stats c budget_misses=5 tx_messages=25 'max_ns>2000000000'
+
+echo "A poller that loses its CPU to a real-time task"
+lowlatctl channel remove c
+lowlatctl channel add m --wire hsb --slot-size 32 --turnaround-budget 500ms --cpu 1 --reflect
+traffic m
+expect_growth m tx_messages
+expect_stats m budget_misses=0
+taskset -c 0 timeout 2 chrt -f 1 taskset -c 1 sh -c 'while :; do :; done' || true
+expect_stats m 'budget_misses>0' 'longest_stall_ns>500000000' 'max_ns>500000000'
+stop_traffic

@@ -1,0 +1,45 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Links and devices come and go under traffic, and D-Bus says so.
+# shellcheck source=tests/vm/lib.sh
+. "$ROOT/tests/vm/lib.sh"
+
+bus=(dbus-send --system --print-reply --dest=org.lowlat.Daemon1 /org/lowlat/Daemon1)
+"${bus[@]}" org.freedesktop.DBus.Introspectable.Introspect >introspection
+grep -q '<method name="GetStats">' introspection
+grep -q '<signal name="ChannelStateChanged">' introspection
+refused 1 'org.lowlat.Error.Invalid: wire: it is missing' \
+    "${bus[@]}" org.lowlat.Daemon1.AddChannel string:c dict:string:string:slots,1 boolean:false
+
+dbus-monitor --system "type=signal,member=ChannelStateChanged" >signals &
+within 30 grep -q NameLost signals
+
+lowlatctl channel add c --wire hsb --slot-size 32
+attach c lowlat-echo-c --sleep c
+fpga c --frames 20
+expect_channel c state=up
+qpn=$(value qpn show.json)
+
+echo "A link flap keeps the queue pair"
+ip link set dummy0 down
+expect_channel c state=down
+ip link set dummy0 up
+expect_channel c state=up "qpn=$qpn" generation=1
+fpga c --frames 20
+
+echo "A device that goes and returns is a new generation"
+rdma link delete rxe0
+expect_channel c state=down qpn=null
+rdma link add rxe0 type rxe netdev dummy0
+expect_channel c state=up generation=2 "pid=$client"
+grep -q 'needs reprogramming' show.json
+fpga c --frames 20
+expect_channel c detail=null
+
+echo "Removal under an attached client"
+lowlatctl channel remove c
+if wait "$client"; then fail "the client did not notice"; fi
+
+within 30 grep -q removed signals
+states=$(sed -nE 's/.*string "(down|ready|up|failed|removed)"/\1/p' signals | xargs)
+[[ $states =~ ^ready\ up\ .*down\ up\ .*down\ .*ready\ up\ .*removed$ ]] || fail "$states"

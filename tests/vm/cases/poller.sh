@@ -1,0 +1,34 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# A spinning poller is a good citizen, and survives CPU hot-plug and suspend.
+# shellcheck source=tests/vm/lib.sh
+. "$ROOT/tests/vm/lib.sh"
+
+runs_on() { [ "$(ps -o psr= -p "$poller" | xargs)" = "$1" ]; }
+is_bound() { grep -qx 'Cpus_allowed_list:.1' "/proc/$poller/status"; }
+
+lowlatctl channel add c --wire hsb --slot-size 32 --reflect --idle never --cpu 1
+lowlatctl channel add neighbour --wire loop --cpu 1
+poller=$(pgrep -x lowlat/1)
+is_bound
+traffic c
+expect_growth c tx_messages
+
+echo 0 >/sys/devices/system/cpu/cpu1/online
+within 30 runs_on 0
+expect_growth c tx_messages
+refused 1 'CPU 1 is offline' lowlatctl channel add x --wire loop --cpu 1
+echo 1 >/sys/devices/system/cpu/cpu1/online
+within 30 is_bound
+
+# No deeper: the 9p device, which is this guest's root, does not come back from a suspend.
+echo freezer >/sys/power/pm_test
+echo 1 >/sys/module/suspend/parameters/pm_test_delay
+echo freeze >/sys/power/state
+expect_growth c tx_messages
+
+stop_traffic
+expect_stats c "rx_messages=$(value sent fpga.json)"
+lowlatctl channel remove c
+lowlatctl channel remove neighbour
+gone "$poller"

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# For the cases, which run in a guest with lowlatd up and rxe0 at 192.0.2.1.
+set -euo pipefail
+# shellcheck source=scripts/vm/guest-lib.sh
+. "$ROOT/scripts/vm/guest-lib.sh"
+
+trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
+cd "$(mktemp -d)"
+chmod 755 .
+
+fail() {
+    echo "line ${BASH_LINENO[-2]}: $*" >&2
+    exit 1
+}
+
+# scaled N: N, or far fewer on the debug kernel, where a round trip takes tens of milliseconds.
+scaled() { if [ -e /sys/kernel/debug/kmemleak ]; then echo $(($1 / 20)); else echo "$1"; fi; }
+
+# value KEY FILE: the first such field in indented JSON. Starting jq takes half a second here.
+value() {
+    local line
+    while read -r line; do
+        [[ $line =~ ^\"$1\":\ \"?([^\"]*[^\",])\"?,?$ ]] && echo "${BASH_REMATCH[1]}" && return
+    done <"$2"
+    fail "no $1 in $(<"$2")"
+}
+
+# holds FILE KEY=VALUE|KEY'>'N...
+holds() {
+    local file=$1 claim
+    shift
+    for claim in "$@"; do
+        case $claim in
+        *=*) [ "$(value "${claim%%=*}" "$file")" = "${claim#*=}" ] || return 1 ;;
+        *) [ "$(value "${claim%%>*}" "$file")" -gt "${claim#*>}" ] || return 1 ;;
+        esac
+    done
+}
+
+expect_in() { holds "$@" || fail "not ${*:2} in $(head -n 40 "$1")"; }
+
+stats_hold() { lowlatctl stats "$1" --json >stats.json && holds stats.json "${@:2}"; }
+channel_holds() { lowlatctl channel show "$1" --json >show.json && holds show.json "${@:2}"; }
+
+# These wait for the claims to come true, and leave what they saw in stats.json or show.json.
+expect_stats() { within 30 stats_hold "$@" || expect_in stats.json "${@:2}"; }
+expect_channel() { within 30 channel_holds "$@" || expect_in show.json "${@:2}"; }
+
+# refused STATUS PATTERN CMD...: CMD ends so, with one line of complaint.
+refused() {
+    local status=0
+    "${@:3}" >/dev/null 2>complaint || status=$?
+    if [ "$status" -ne "$1" ] || [ "$(wc -l <complaint)" -ne 1 ] || ! grep -qE -e "$2" complaint; then
+        fail "'${*:3}' gave $status, not $1 with /$2/: $(<complaint)"
+    fi
+}
+
+# attach CHANNEL CMD...: runs CMD in the background until it holds the channel; sets $client.
+# shellcheck disable=SC2034
+attach() {
+    "${@:2}" &
+    client=$!
+    within 60 is_attached "$1" || fail "'${*:2}' did not attach"
+}
+
+end() {
+    kill -9 "$1"
+    wait "$1" 2>/dev/null || true
+}
+
+# fpga CHANNEL OPTION...: every frame must be answered. The result is in fpga.json.
+fpga() {
+    lowlat-fpga "$@" --window 8 --timeout 30s --sleep --json >fpga.json || fail "$(<fpga.json)"
+}
+
+# fpga_alone CHANNEL OPTION...: nobody need answer.
+fpga_alone() { lowlat-fpga "$@" --no-replies --sleep --json >fpga.json || fail "$(<fpga.json)"; }
+
+# traffic CHANNEL: frames at a steady pace, until stop_traffic.
+traffic() {
+    lowlat-fpga "$1" --frames 1000000 --interval "$((2000 / $(scaled 1000)))ms" --no-replies \
+        --sleep --json >fpga.json &
+    traffic_pid=$!
+}
+
+stop_traffic() {
+    kill "$traffic_pid"
+    wait "$traffic_pid" || fail "$(<fpga.json)"
+}
+
+# expect_growth CHANNEL COUNTER: it goes on rising.
+expect_growth() {
+    stats_hold "$1"
+    expect_stats "$1" "$2>$(($(value "$2" stats.json) + 10))"
+}
