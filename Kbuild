@@ -5,10 +5,27 @@ lowlat-y := $(addprefix kernel/, channel.o device.o ioctl.o lease.o main.o memor
 				 poller.o queue.o)
 lowlat-y += $(addprefix core/, hsb.o layout.o poll.o setup.o stats.o)
 
-ccflags-y := -I$(src)/include/uapi -I$(src)/core -I$(src)/kernel
+ccflags-y := -I$(src)/include/uapi -I$(src)/core -I$(src)/kernel -I$(obj)/kernel
 ccflags-y += -DLOWLAT_RELEASE='"$(shell cat $(src)/VERSION)"'
 
-# Kernels differ by what they export, not by their version numbers: see kernel/compat.h.
-lowlat-exports = $(shell grep -qsw $(1) $(objtree)/Module.symvers && echo -DLOWLAT_HAVE_$(2))
-ccflags-y += $(call lowlat-exports,rcu_momentary_eqs,RCU_MOMENTARY_EQS)
-ccflags-y += $(call lowlat-exports,rcu_momentary_dyntick_idle,RCU_MOMENTARY_DYNTICK_IDLE)
+# An OFED replaces the kernel's RDMA modules, so its headers and symbols must come first.
+# Set OFED_DIR to choose a tree, or to nothing to use none.
+ofed-arch := $(if $(CONFIG_ARM64),aarch64,x86_64)
+ofed-trees := $(addsuffix /$(ofed-arch)/$(KERNELRELEASE),/usr/src/ofa_kernel /usr/src/ofa_kernel-dkms)
+ofed-trees += /usr/src/ofa_kernel/$(KERNELRELEASE) /usr/src/ofa_kernel/default
+OFED_DIR ?= $(patsubst %/Module.symvers,%,$(firstword $(wildcard $(ofed-trees:=/Module.symvers))))
+ifneq ($(OFED_DIR),)
+LINUXINCLUDE := -I$(OFED_DIR)/include -I$(OFED_DIR)/include/uapi $(LINUXINCLUDE)
+KBUILD_EXTRA_SYMBOLS += $(OFED_DIR)/Module.symvers
+endif
+
+# Each probe that compiles defines LOWLAT_HAVE_<its name> for kernel/compat.h.
+probes := $(patsubst $(src)/%.c,$(obj)/%.h,$(wildcard $(src)/kernel/probes/*.c))
+clean-files := $(probes:$(obj)/%=%)
+
+$(probes): $(obj)/%.h: $(src)/%.c
+	$(Q)mkdir -p $(@D)
+	$(Q)if $(CC) $(c_flags) -Werror=implicit-function-declaration -fsyntax-only $< 2>/dev/null; \
+	then echo "#define LOWLAT_HAVE_$$(echo $(*F) | tr a-z A-Z)"; fi > $@
+
+$(addprefix $(obj)/,$(lowlat-y)): $(probes)

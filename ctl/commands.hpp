@@ -11,6 +11,7 @@ struct Arguments {
     std::string name;
     Words words;
     bool json = false;
+    bool prometheus = false;
     bool watch = false;
     bool save = false;
     bool raw = false;

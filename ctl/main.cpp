@@ -85,6 +85,9 @@ private:
         add_json(command);
         command->add_flag("--watch", arguments_.watch, "Repeat every second, with rates");
         add_count(command, "With --watch: stop after this many reports");
+        command->add_flag("--prometheus", arguments_.prometheus, "Print Prometheus's text format")
+            ->excludes("--json")
+            ->excludes("--watch");
     }
 
     void add_channel() {

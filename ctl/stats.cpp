@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/commands.hpp"
 #include "ctl/daemon_client.hpp"
+#include "host/port_counters.hpp"
+#include "model/prometheus.hpp"
 #include "model/text.hpp"
 #include "model/units.hpp"
 
@@ -120,6 +122,14 @@ std::string as_json(const Sample &now, const Sample *before) {
     return Json{{"channels", channels}}.dump(before != nullptr ? -1 : 2) + "\n";
 }
 
+std::string as_prometheus(const Sample &now) {
+    PortCounters ports;
+    for (const auto &each : now.channels)
+        if (each.device && !ports.contains(*each.device))
+            ports[*each.device] = read_port_counters(*each.device);
+    return format_prometheus(now.channels, ports);
+}
+
 class Reporter {
 public:
     explicit Reporter(const Arguments &arguments) : arguments_(arguments) {}
@@ -129,6 +139,8 @@ public:
     }
 
     [[nodiscard]] std::string render(const Sample &now, const Sample *before) const {
+        if (arguments_.prometheus)
+            return as_prometheus(now);
         return arguments_.json ? as_json(now, before)
                                : as_text(now, before, !arguments_.name.empty());
     }

@@ -58,10 +58,11 @@ void own_bus_name(sd_bus *connection) {
     if (result == -EEXIST)
         throw Failure(Cause::exists, "lowlatd is already running; see: systemctl status lowlatd");
     if (result == -EACCES)
-        throw Failure(Cause::denied,
-                      "the system bus does not let lowlatd own {0}; install its policy with: sudo "
-                      "cp packaging/{0}.conf /usr/share/dbus-1/system.d/",
-                      bus::name);
+        throw Failure(
+            Cause::denied,
+            "the system bus does not let lowlatd own {0}; put {0}.conf from the package or the "
+            "source in /usr/share/dbus-1/system.d, then run: sudo systemctl reload dbus",
+            bus::name);
     bus::check(result);
 }
 
@@ -100,6 +101,7 @@ BusServer::BusServer(sd_bus *connection, Channels &channels, std::function<void(
                                  "sb", SD_BUS_PARAM(name) SD_BUS_PARAM(save),
                                  "s", SD_BUS_PARAM(still_defined_in),
                                  dispatch<&BusServer::remove_channel>, open),
+        SD_BUS_METHOD("Reload", "", "", dispatch<&BusServer::reload>, open),
         SD_BUS_METHOD_WITH_NAMES("GetChannel",
                                  "s", SD_BUS_PARAM(name),
                                  "a{sv}", SD_BUS_PARAM(channel),
@@ -152,6 +154,12 @@ void BusServer::remove_channel(sd_bus_message *call, sd_bus_message *reply) {
     require_root(call);
     const auto name = bus::read<std::string>(call);
     bus::append(reply, channels_.remove(name, bus::read<bool>(call)));
+}
+
+void BusServer::reload(sd_bus_message *call, sd_bus_message * /*reply*/) {
+    require_root(call);
+    changed_();
+    channels_.reload();
 }
 
 void BusServer::get_channel(sd_bus_message *call, sd_bus_message *reply) {

@@ -12,7 +12,7 @@ void own_bus_name(sd_bus *connection);
 
 class BusServer {
 public:
-    // `changed` runs after every request that may have left a channel waiting.
+    // `changed` runs for every request that may leave a channel waiting.
     BusServer(sd_bus *connection, Channels &channels, std::function<void()> changed);
 
     void announce(const std::string &name, uint32_t state, uint32_t generation);
@@ -25,6 +25,7 @@ private:
     void add_channel(sd_bus_message *call, sd_bus_message *reply);
     void connect_channel(sd_bus_message *call, sd_bus_message *reply);
     void remove_channel(sd_bus_message *call, sd_bus_message *reply);
+    void reload(sd_bus_message *call, sd_bus_message *reply);
     void get_channel(sd_bus_message *call, sd_bus_message *reply);
     void list_channels(sd_bus_message *call, sd_bus_message *reply);
     void get_stats(sd_bus_message *call, sd_bus_message *reply);

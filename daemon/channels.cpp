@@ -112,14 +112,23 @@ void Channels::apply(const Config &config) {
         if (!wanted.file.empty() && !config.contains(name))
             erase(name);
 
+    std::vector<std::string> failures;
     for (const auto &[name, configured] : config) {
         try {
             apply(name, configured);
         } catch (const Failure &failure) {
-            log("{}:{}: {}", printable(configured.file.string()), configured.line, failure.what());
+            failures.push_back(fmt::format("{}:{}: {}", printable(configured.file.string()),
+                                           configured.line, failure.what()));
         }
     }
     reconcile();
+    if (!failures.empty())
+        throw Failure(Cause::failed, "{}", fmt::join(failures, "; "));
+}
+
+void Channels::reload() {
+    apply(load_config(config_file_, check_against_host));
+    log("read {} again", config_file_.native());
 }
 
 std::filesystem::path Channels::saved_file(const std::string &name, const Wanted &wanted) const {

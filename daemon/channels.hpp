@@ -15,8 +15,10 @@ public:
     // Takes over the channels that the engine already has.
     Channels(KernelEngine &engine, Routes &routes, std::filesystem::path config_file);
 
-    // Touches only the channels whose settings changed.
+    // Touches only the channels whose settings changed. One that cannot be made does not stop the
+    // others; such failures are thrown together at the end.
     void apply(const Config &config);
+    void reload();
 
     void add(const std::string &name, const Settings &settings, bool save);
     void connect(const std::string &name, const Peer &peer, bool save);

@@ -5,6 +5,7 @@
 #include "daemon/attach_server.hpp"
 #include "daemon/bus_server.hpp"
 #include "daemon/log.hpp"
+#include "daemon/module.hpp"
 #include "host/check.hpp"
 
 #include <boost/asio/signal_set.hpp>
@@ -31,13 +32,16 @@ bus::Connection connect_and_own_name() {
 class Daemon {
 public:
     Daemon(const std::filesystem::path &config_file, const std::filesystem::path &run_directory)
-        : config_file_(config_file), connection_(connect_and_own_name()),
-          channels_(engine_, routes_, config_file),
-          bus_(connection_.get(), channels_, [this] { retry_if_waiting(); }),
+        : connection_(connect_and_own_name()), channels_(engine_, routes_, config_file),
+          bus_(connection_.get(), channels_, [this] { reconcile_within(while_waiting); }),
           attach_(io_, channels_, run_directory) {}
 
     void run(const Config &config) {
-        channels_.apply(config);
+        try {
+            channels_.apply(config);
+        } catch (const Failure &failure) {
+            log("{}", failure.what());
+        }
         retry_if_waiting();
         engine_watch_.whenever_readable([this] { on_engine_event(); });
         route_watch_.whenever_readable([this] {
@@ -48,6 +52,8 @@ public:
         serve_bus();
         log("lowlatd " LOWLAT_RELEASE " is ready");
         sd_notify(0, "READY=1");
+        if (uint64_t limit_us = 0; sd_watchdog_enabled(0, &limit_us) > 0)
+            feed_watchdog(std::chrono::microseconds(limit_us));
 
         // Whatever one request or event does, the daemon goes on.
         while (!io_.stopped()) {
@@ -96,16 +102,13 @@ private:
         serve_bus();
     }
 
-    void reload() {
-        sd_notify(0, "RELOADING=1");
-        try {
-            channels_.apply(load_config(config_file_, check_against_host));
-            log("read {} again", config_file_.native());
-        } catch (const std::exception &error) {
-            log("{} (the configuration in use stays)", error.what());
-        }
-        retry_if_waiting();
-        sd_notify(0, "READY=1");
+    void feed_watchdog(std::chrono::microseconds limit) {
+        sd_notify(0, "WATCHDOG=1");
+        watchdog_timer_.expires_after(limit / 3);
+        watchdog_timer_.async_wait([this, limit](const auto &error) {
+            if (!error)
+                feed_watchdog(limit);
+        });
     }
 
     void wait_for_signal() {
@@ -115,7 +118,8 @@ private:
                 return;
             }
             wait_for_signal();
-            reload();
+            reconcile_within(while_waiting);
+            channels_.reload();
         });
     }
 
@@ -149,7 +153,6 @@ private:
 
     asio::io_context io_{1};
     asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGHUP};
-    std::filesystem::path config_file_;
     KernelEngine engine_;
     Routes routes_;
     bus::Connection connection_;
@@ -162,6 +165,7 @@ private:
     Watch bus_watch_{io_, sd_bus_get_fd(connection_.get())};
     asio::steady_timer bus_timer_{io_};
     asio::steady_timer reconcile_timer_{io_};
+    asio::steady_timer watchdog_timer_{io_};
     bool reconcile_due_ = false;
     bool lost_bus_ = false;
 };
@@ -174,6 +178,18 @@ void run_daemon(const std::filesystem::path &config_file,
     const Config config = load_config(config_file, check_against_host);
     std::signal(SIGPIPE, SIG_IGN);
     Daemon(config_file, run_directory).run(config);
+}
+
+void remove_channels_and_unload() {
+    if (!module_is_loaded())
+        return;
+    {
+        KernelEngine engine;
+        const auto no_other_daemon = connect_and_own_name();
+        for (const Observed &channel : engine.observe())
+            engine.remove(channel.name);
+    }
+    unload_module();
 }
 
 } // namespace lowlat

@@ -9,4 +9,7 @@ namespace lowlat {
 void run_daemon(const std::filesystem::path &config_file,
                 const std::filesystem::path &run_directory);
 
+// Refuses while a daemon runs.
+void remove_channels_and_unload();
+
 } // namespace lowlat

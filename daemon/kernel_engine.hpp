@@ -38,7 +38,7 @@ public:
 private:
     // Both return the ioctl's result, or a negative errno value.
     template <typename Request> int call(unsigned long command, Request &request) const;
-    int bind_fresh_memory(const Observed &channel, const std::string &device) const;
+    [[nodiscard]] int bind_fresh_memory(const Observed &channel, const std::string &device) const;
 
     [[nodiscard]] Fd memory_of(const std::string &name) const;
     [[nodiscard]] NetlinkMessage message(lowlat_command command, int flags = 0) const;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/daemon.hpp"
+#include "daemon/module.hpp"
 #include "host/check.hpp"
 #include "model/command_line.hpp"
 #include "model/config.hpp"
@@ -12,7 +13,6 @@ namespace {
 int run(int argc, char **argv) {
     std::string config_file = default_config_path;
     std::string run_directory = LOWLAT_RUN_DIRECTORY;
-    bool check_only = false;
 
     CLI::App app("Configures lowlat's channels, and serves attach and D-Bus.", "lowlatd");
     const auto *named =
@@ -22,14 +22,21 @@ int run(int argc, char **argv) {
     app.add_option("--run-dir", run_directory, "Where the attach socket goes")
         ->type_name("DIR")
         ->capture_default_str();
-    app.add_flag("--check", check_only, "Only check the configuration");
+    auto *check = app.add_flag("--check")->description("Only check the configuration");
+    auto *load = app.add_flag("--load")->description("Only load the module")->excludes(check);
+    auto *unload = app.add_flag("--unload")->description("Only remove all channels and the module");
+    unload->excludes(check)->excludes(load);
     if (!parse_command_line(app, argc, argv))
         return 0;
 
     const auto path = std::filesystem::absolute(config_file);
     if (named->count() != 0 && !std::filesystem::exists(path))
         throw Failure(Cause::invalid, "--config: {} does not exist", quote(config_file));
-    if (check_only) {
+    if (*load) {
+        load_module();
+    } else if (*unload) {
+        remove_channels_and_unload();
+    } else if (*check) {
         const size_t count = load_config(path, check_against_host).size();
         fmt::print("{}: valid, {} channel{}\n", config_file, count, count == 1 ? "" : "s");
     } else {

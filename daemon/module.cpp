@@ -1,68 +1,79 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/module.hpp"
 
+#include "daemon/log.hpp"
+#include "host/module_advice.hpp"
 #include "model/failure.hpp"
 
 #include <libkmod.h>
-#include <lowlat/abi/ioctl.h>
 
 #include <fcntl.h>
-#include <filesystem>
 #include <sys/ioctl.h>
 #include <sys/utsname.h>
 
 namespace lowlat {
 namespace {
 
-// Returns 0 or an errno value. A module that is already there counts as loaded.
-int load(const char *name) {
-    const Handle<kmod_ctx, kmod_unref> context(kmod_new(nullptr, nullptr));
-    kmod_module *found = nullptr;
-    if (!context || kmod_module_new_from_name(context.get(), name, &found) < 0)
-        return ENOMEM;
-    const Handle<kmod_module, kmod_module_unref> module(found);
-    kmod_set_log_priority(context.get(), 0);
-    if (kmod_module_get_initstate(found) < 0 && kmod_module_get_path(found) == nullptr)
-        return ENOPKG;
-    return std::abs(kmod_module_probe_insert_module(found, 0, nullptr, nullptr, nullptr, nullptr));
-}
+// Its functions return 0 or an errno value.
+class Module {
+public:
+    explicit Module(const char *name) {
+        kmod_module *found = nullptr;
+        if (!context_ || kmod_module_new_from_name(context_.get(), name, &found) < 0)
+            throw std::bad_alloc();
+        module_.reset(found);
+        kmod_set_log_priority(context_.get(), 0);
+    }
+
+    [[nodiscard]] bool is_loaded() const { return kmod_module_get_initstate(module_.get()) >= 0; }
+
+    int load() {
+        if (is_loaded())
+            return 0;
+        if (kmod_module_get_path(module_.get()) == nullptr)
+            return ENOPKG;
+        return std::abs(
+            kmod_module_probe_insert_module(module_.get(), 0, nullptr, nullptr, nullptr, nullptr));
+    }
+
+    int unload() { return -kmod_module_remove_module(module_.get(), 0); }
+
+private:
+    Handle<kmod_ctx, kmod_unref> context_{kmod_new(nullptr, nullptr)};
+    Handle<kmod_module, kmod_module_unref> module_;
+};
 
 [[noreturn]] void fail_unprivileged() {
     throw Failure(Cause::denied, "only root may drive the lowlat module; start lowlatd with: "
                                  "sudo systemctl start lowlatd");
 }
 
-[[noreturn]] void explain_load_failure(int number) {
-    utsname system{};
-    uname(&system);
-    switch (number) {
-    case ENOPKG:
-        throw Failure(Cause::not_found,
-                      "the lowlat module is not installed for Linux {0}; build it with: sudo dkms "
-                      "autoinstall -k {0}",
-                      system.release);
-    case EKEYREJECTED:
-    case ENOKEY:
-        throw Failure(Cause::denied,
-                      "Secure Boot rejected the lowlat module's signature; enrol DKMS's key, then "
-                      "reboot: sudo mokutil --import /var/lib/dkms/mok.pub");
-    default:
-        throw Failure(Cause::failed, "cannot load the lowlat module: {}; see: sudo dmesg | tail",
-                      describe_errno(number));
-    }
-}
-
 } // namespace
 
-Fd open_module() {
+bool module_is_loaded() { return Module("lowlat").is_loaded(); }
+
+void load_module() {
     if (geteuid() != 0)
         fail_unprivileged();
-    if (!std::filesystem::exists("/sys/module/lowlat"))
-        if (const int number = load("lowlat"); number != 0)
-            explain_load_failure(number);
+    if (const int error = Module("lowlat").load(); error != 0) {
+        utsname system{};
+        uname(&system);
+        throw Failure(Cause::failed, "{}", explain_load_failure(error, system.release, "/"));
+    }
     // rdma-core needs it to list devices. Without it there are none, which a channel will say.
-    load("ib_uverbs");
+    Module("ib_uverbs").load();
+}
 
+void unload_module() {
+    if (const int error = Module("lowlat").unload(); error != 0)
+        throw Failure(Cause::busy,
+                      "the module stays loaded ({}); end the applications that were attached, then "
+                      "run: sudo rmmod lowlat",
+                      describe_errno(error));
+}
+
+Fd open_module() {
+    load_module();
     Fd device(open(LOWLAT_DEVICE_PATH, O_RDWR | O_CLOEXEC));
     lowlat_ioc_version version{};
     if (!device || ioctl(device.get(), LOWLAT_IOC_VERSION, &version) != 0) {
@@ -74,13 +85,8 @@ Fd open_module() {
                       "modprobe -r lowlat && sudo modprobe lowlat",
                       describe_errno(number));
     }
-    if (version.abi_version != LOWLAT_ABI_VERSION)
-        throw Failure(Cause::failed,
-                      "the loaded module ({}, ABI {}) is {} than lowlatd (" LOWLAT_RELEASE
-                      ", ABI {}); install one release of both, then reboot",
-                      version.release, version.abi_version,
-                      version.abi_version < LOWLAT_ABI_VERSION ? "older" : "newer",
-                      LOWLAT_ABI_VERSION);
+    if (const auto remark = check_module_version(version))
+        log("{}", *remark);
     return device;
 }
 

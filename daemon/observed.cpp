@@ -41,6 +41,8 @@ ChannelStats Observed::stats() const {
     return {.name = name,
             .state = std::string(state_name(state)),
             .generation = generation,
+            .wire = std::string(wire_name(settings.wire)),
+            .device = queue ? std::optional(printable(queue->device)) : std::nullopt,
             .rx_messages = counters[LOWLAT_C_RX_MESSAGES],
             .tx_messages = counters[LOWLAT_C_TX_MESSAGES],
             .rx_lost = counters[LOWLAT_C_RX_LOST],

@@ -3,6 +3,7 @@
 #include <linux/module.h>
 
 #include "channel.h"
+#include "compat.h"
 #include "device.h"
 #include "main.h"
 #include "netlink.h"
@@ -103,8 +104,8 @@ static void recover(struct work_struct *work)
 
 	mutex_lock(&lowlat_lock);
 	if (!channel->removed && channel->queue.device) {
-		if (get_jiffies_64() < channel->next_reset_at)
-			queue_delayed_work(system_unbound_wq, &channel->recovery, RESET_SPACING);
+		if (time_is_after_jiffies64(channel->next_reset_at))
+			queue_delayed_work(system_dfl_wq, &channel->recovery, RESET_SPACING);
 		else
 			reset_if_faulted(channel);
 	}

@@ -1,15 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Every difference between the kernels that lowlat builds for. */
+/*
+ * Every difference between the kernels that lowlat builds for. Distributions backport, so Kbuild
+ * finds them by compiling probes/, not from version numbers.
+ */
 #ifndef LOWLAT_COMPAT_H
 #define LOWLAT_COMPAT_H
 
 #include <linux/rcupdate.h>
 #include <linux/version.h>
+#include <linux/workqueue.h>
 
-#if defined(LOWLAT_HAVE_RCU_MOMENTARY_DYNTICK_IDLE)
+#include "probes/rcu_momentary_eqs.h"
+#include "probes/system_dfl_wq.h"
+
+#ifndef LOWLAT_HAVE_RCU_MOMENTARY_EQS
 #define rcu_momentary_eqs()	rcu_momentary_dyntick_idle()
-#elif !defined(LOWLAT_HAVE_RCU_MOMENTARY_EQS)
-#define rcu_momentary_eqs()	do { } while (0)
+#endif
+
+#ifndef LOWLAT_HAVE_SYSTEM_DFL_WQ
+#define system_dfl_wq		system_unbound_wq
 #endif
 
 /* Soft-RoCE took an inline send's address for a page there; no probe can see that. */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "channel.h"
+#include "compat.h"
 #include "device.h"
 #include "main.h"
 #include "netlink.h"
@@ -28,7 +29,7 @@ static DECLARE_WORK(link_work, follow_links);
 
 static void on_event(struct ib_event_handler *handler, struct ib_event *event)
 {
-	queue_work(system_unbound_wq, &link_work);
+	queue_work(system_dfl_wq, &link_work);
 }
 
 struct ib_device *lowlat_device_find(const char *name)

@@ -144,7 +144,7 @@ static void take_turn(struct lowlat_poller *poller)
 
 		if (unlikely(engine->faulted)) {
 			list_del_init(&member->hot);
-			queue_delayed_work(system_unbound_wq, member->on_fault, 0);
+			queue_delayed_work(system_dfl_wq, member->on_fault, 0);
 		} else if (!worked && unlikely(lowlat_engine_is_idle(engine, now))) {
 			park(member, now);
 		}

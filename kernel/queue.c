@@ -60,7 +60,7 @@ static void on_event(struct ib_event *event, void *context)
 	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
 		atomic_set(&queue->broken, 1);
-		queue_delayed_work(system_unbound_wq, queue->member->on_fault, 0);
+		queue_delayed_work(system_dfl_wq, queue->member->on_fault, 0);
 		break;
 	default:
 		break;

@@ -1,8 +1,29 @@
 # SPDX-License-Identifier: MIT
-add_library(lowlat-client SHARED attach.c error.c messages.c)
+include(CMakePackageConfigHelpers)
+
+# lowlatctl links the objects themselves, so that it can be installed alone.
+add_library(lowlat-client-objects OBJECT attach.c error.c messages.c)
+set_target_properties(lowlat-client-objects PROPERTIES
+    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+set(headers ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/uapi)
+target_include_directories(lowlat-client-objects PUBLIC ${headers})
+
+add_library(lowlat-client SHARED $<TARGET_OBJECTS:lowlat-client-objects>)
 add_library(lowlat::client ALIAS lowlat-client)
+set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)
 set_target_properties(lowlat-client PROPERTIES
-    VERSION 1.0.0 SOVERSION 1 C_VISIBILITY_PRESET hidden)
-target_include_directories(lowlat-client PUBLIC
-    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include/uapi>)
+    VERSION 1.0.0 SOVERSION 1 EXPORT_NAME client LINK_DEPENDS ${symbols})
+target_link_options(lowlat-client PRIVATE LINKER:--version-script=${symbols})
+target_include_directories(lowlat-client INTERFACE "$<BUILD_INTERFACE:${headers}>")
+target_compile_features(lowlat-client INTERFACE cxx_std_20)
+
+set(cmake_dir ${CMAKE_INSTALL_LIBDIR}/cmake/lowlat)
+file(RELATIVE_PATH prefix_from_pkgconfig /${CMAKE_INSTALL_LIBDIR}/pkgconfig /)
+configure_file(lowlat.pc.in lowlat.pc @ONLY)
+write_basic_package_version_file(lowlatConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+
+install(TARGETS lowlat-client EXPORT lowlat INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY include/lowlat ${PROJECT_SOURCE_DIR}/include/uapi/lowlat TYPE INCLUDE)
+install(EXPORT lowlat NAMESPACE lowlat:: FILE lowlatConfig.cmake DESTINATION ${cmake_dir})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lowlatConfigVersion.cmake DESTINATION ${cmake_dir})
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lowlat.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+// NOLINTNEXTLINE(*-non-const-global-variables): as errno is
 static _Thread_local char last_error[LOWLAT_ATTACH_MESSAGE_SIZE];
 
 int lowlat_fail(int number, const char *format, ...) {

@@ -29,7 +29,8 @@ void fields(Is<Turnaround> auto &record, auto visit) {
 }
 
 void fields(Is<ChannelStats> auto &record, auto visit) {
-    FIELD(name), FIELD(state), FIELD(generation), FIELD(rx_messages), FIELD(tx_messages);
+    FIELD(name), FIELD(state), FIELD(generation), FIELD(wire), FIELD(device);
+    FIELD(rx_messages), FIELD(tx_messages);
     FIELD(rx_lost), FIELD(rx_dropped), FIELD(rx_overrun), FIELD(rx_resyncs), FIELD(rx_invalid);
     FIELD(rx_bytes), FIELD(tx_bytes), FIELD(tx_failed), FIELD(qp_resets);
     FIELD(turnaround_budget_ns), FIELD(budget_misses), FIELD(backlog), FIELD(last_message_age_ns);

@@ -51,6 +51,8 @@ struct ChannelStats {
     std::string name;
     std::string state;
     uint32_t generation = 0;
+    std::string wire;
+    std::optional<std::string> device;
     Counter rx_messages, tx_messages, rx_lost, rx_dropped, rx_overrun, rx_resyncs, rx_invalid;
     Counter rx_bytes, tx_bytes, tx_failed, qp_resets;
     Counter turnaround_budget_ns, budget_misses;

@@ -7,7 +7,6 @@
 
 take_kernel_option "$@"
 [ ${#arguments[@]} -eq 0 ] || die "usage: ./dev demo [--kernel V]" 2
-need build vm
-build_programs
-say "Booting Linux $guest_kernel in QEMU, with Soft-RoCE for a NIC"
+need compilers libraries vm guest
+say "The guest is Linux $guest_kernel in QEMU, with Soft-RoCE for a NIC"
 boot "$guest_kernel" "$ROOT/scripts/vm/with-lowlat.sh" "$ROOT/scripts/vm/guest-demo.sh"

@@ -9,6 +9,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=$ROOT/build
 CACHE=${LOWLAT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/lowlat}
 export ROOT BUILD CACHE
+export CCACHE_DIR=$CACHE/ccache CCACHE_BASEDIR=$ROOT CCACHE_NOHASHDIR=1
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -43,20 +44,22 @@ apt_update() {
     apt_updated=yes
 }
 
+packages_of() {
+    awk -v groups=" $* " 'index(groups, " " $1 " ") { for (i = 2; i <= NF; i++) print $i }' \
+        "$ROOT/scripts/packages.txt"
+}
+
 # need GROUP...: installs what is missing from those groups of scripts/packages.txt.
 need() {
-    local group package missing=() installed
+    local package missing=() installed
     if ! command -v apt-get >/dev/null; then
         say "No apt-get here: install the equivalents of '$*' in scripts/packages.txt yourself"
         return
     fi
     installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
-    for group in "$@"; do
-        while read -r package; do
-            grep -qxF "$package" <<<"$installed" || missing+=("$package")
-        done < <(awk -v group="$group" '$1 == group { for (i = 2; i <= NF; i++) print $i }' \
-            "$ROOT/scripts/packages.txt")
-    done
+    while read -r package; do
+        grep -qxF "$package" <<<"$installed" || missing+=("$package")
+    done < <(packages_of "$@")
     [ ${#missing[@]} -gt 0 ] || return 0
     say "Installing with apt-get: ${missing[*]}"
     apt_update
@@ -91,18 +94,19 @@ linux_source() {
     echo "$dir/linux-source-6.12"
 }
 
-# build_programs [TARGET...]: configures build/ and builds those targets, or the shipped programs.
+cmake_options=()
+
+# build_programs [TARGET...]: configures $BUILD and builds those targets, or the shipped programs.
 build_programs() {
     local targets=("$@")
     [ $# -gt 0 ] || targets=(lowlatd lowlatctl lowlat-fpga lowlat-echo lowlat-echo-c)
-    export CCACHE_DIR=$CACHE/ccache CCACHE_BASEDIR=$ROOT CCACHE_NOHASHDIR=1
     if [ ! -e "$BUILD/build.ninja" ]; then
         say "Building in $BUILD"
         local launcher
         launcher=$(command -v ccache || true)
         quietly "$BUILD/build.log" cmake -S "$ROOT" -B "$BUILD" -G Ninja -DLOWLAT_WERROR=ON \
             -DLOWLAT_TESTS=ON -DCMAKE_{C,CXX}_COMPILER_LAUNCHER="$launcher" \
-            -DCMAKE_{C,CXX}_FLAGS_RELEASE=-O2
+            -DCMAKE_{C,CXX}_FLAGS_RELEASE=-O2 "${cmake_options[@]}"
     fi
     quietly "$BUILD/build.log" cmake --build "$BUILD" -j "$(nproc)" --target "${targets[@]}"
 }

@@ -7,7 +7,7 @@
 cd "$ROOT"
 
 [ $# -eq 0 ] || die "lint takes no arguments" 2
-need build vm lint
+need compilers libraries vm guest lint
 
 kernel_style='^(kernel|core|include/uapi)/'
 files() { git ls-files --cached --others --exclude-standard "$@"; }
@@ -30,13 +30,13 @@ check_licences() {
 
 check_format() { user_files '*.c' '*.h' '*.cpp' '*.hpp' | xargs clang-format --dry-run -Werror; }
 
-check_shell() { files '*.sh' dev .ci/run | xargs shellcheck -x; }
+check_shell() { files '*.sh' '*.bash' '*.prerm' '*.postrm' dev .ci/run | xargs shellcheck -x; }
 
 check_kernel_style() {
     # core/ and the ABI are built in user space too, without the kernel's types and macros.
     local ignore=PREFER_KERNEL_TYPES,BIT_MACRO,PREFER_DEFINED_ATTRIBUTE_MACRO
     kernel_files | xargs "$(linux_source)/scripts/checkpatch.pl" --no-tree --strict --terse --quiet \
-        --show-types --ignore "$ignore" --file
+        --show-types --ignore "$ignore" --no-summary --file
 }
 
 check_sparse() {

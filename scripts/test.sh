@@ -4,47 +4,69 @@
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=scripts/vm/boot.sh
 . "$ROOT/scripts/vm/boot.sh"
+# shellcheck source=tests/install/rows.sh
+. "$ROOT/tests/install/rows.sh"
 
-kernels=(6.1 6.12)
-native=yes
+quick_rows=(native 6.1 6.12)
+slow_rows=(7 arm64 arm64-16k debian13 prometheus packages outside systemd debug)
+rows=()
 cases=()
-while [ $# -gt 0 ]; do
-    case $1 in
-    --all) kernels+=(debug) ;;
-    --kernel*)
-        take_kernel_option "$@"
-        set -- "" "${arguments[@]}"
-        kernels=("$guest_kernel")
-        native=
-        ;;
-    native) kernels=() ;;
-    *)
-        [ "$1" = guards ] || [ -e "$ROOT/tests/vm/cases/$1.sh" ] ||
-            die "'$1' is not valid; use --all, --kernel V, native, or a name in tests/vm/cases" 2
-        cases+=("$1")
-        native=
-        ;;
-    esac
-    shift
+for word in "$@"; do
+    if [ "$word" = --all ]; then
+        rows+=("${quick_rows[@]}" "${slow_rows[@]}")
+    elif [[ " ${quick_rows[*]} ${slow_rows[*]} " == *" $word "* ]]; then
+        rows+=("$word")
+    elif [ "$word" = guards ] || [ -e "$ROOT/tests/vm/cases/$word.sh" ]; then
+        cases+=("$word")
+    else
+        die "'$word' is not valid; use --all, a case in tests/vm/cases, or a row: ${quick_rows[*]} ${slow_rows[*]}" 2
+    fi
 done
+[ ${#rows[@]} -gt 0 ] || [ ${#cases[@]} -eq 0 ] || rows=(6.1)
+[ ${#rows[@]} -gt 0 ] || rows=("${quick_rows[@]}")
+
+# Each prints a line for each test that starts with "passed: ", "failed: " or "skipped: ".
+run_native() {
+    local status=0
+    ctest --test-dir "$BUILD" --output-on-failure --timeout 600 --no-tests=error >"$log" || status=$?
+    sed -nE 's/.*Test +#[0-9]+: ([^ ]+) .*(Passed|Skipped).*/\L\2: \1/p' "$log"
+    [ $status -eq 0 ] || { cat "$log" && echo "failed: the native tests"; }
+}
+
+run_guest() {
+    set +e
+    (set -e && boot "$1" "$ROOT/tests/vm/run.sh" "${cases[@]}")
+    # shellcheck disable=SC2181 # "set -e" has no effect inside a condition
+    [ $? -eq 0 ] || echo "failed: the guest with Linux $1"
+}
+
+run_other() {
+    set +e
+    (set -e && "row_$1") >"$log" 2>&1
+    # shellcheck disable=SC2181 # as above
+    if [ $? -eq 0 ]; then
+        echo "passed: $1"
+    else
+        echo "failed: $1 (all output is in $log)"
+        tail -n 60 "$log" | sed 's/^/    /'
+    fi
+}
 
 export LOWLAT_VM_TIMEOUT=${LOWLAT_VM_TIMEOUT:-1h}
-need build vm test
+need compilers libraries vm guest test
 build_programs all
-results=$BUILD/test-results
-: >"$results"
+mkdir -p "$BUILD/test-logs"
+results=$(mktemp)
+trap 'rm "$results"' EXIT
 
-if [ -n "$native" ]; then
-    say "Native tests"
-    ctest --test-dir "$BUILD" --output-on-failure --timeout 600 --no-tests=error |
-        tee "$BUILD/ctest.log" || echo "failed: ctest" >>"$results"
-    sed -nE 's/.*Test +#[0-9]+: ([^ ]+) .*(Passed|Skipped).*/\L\2: \1/p' "$BUILD/ctest.log" >>"$results"
-fi
-
-for name in "${kernels[@]}"; do
-    say "Tests in a guest: Linux $name"
-    boot "$name" "$ROOT/tests/vm/run.sh" "${cases[@]}" | tee -a "$results" ||
-        echo "failed: the guest with Linux $name" | tee -a "$results"
+for row in "${rows[@]}"; do
+    say "Testing: $row"
+    log=$BUILD/test-logs/$row.log
+    case $row in
+    native) run_native ;;
+    6.1 | 6.12 | 7 | debug) run_guest "$row" ;;
+    *) run_other "$row" ;;
+    esac | tee -a "$results"
 done
 
 count() { grep -c "^$1: " "$results" || true; }

@@ -9,6 +9,5 @@ take_kernel_option "$@"
 if [ "${arguments[0]:-}" != -- ] || [ ${#arguments[@]} -lt 2 ]; then
     die "usage: ./dev vm [--kernel V] -- CMD [ARGUMENT...]" 2
 fi
-need build vm
-build_programs
+need compilers libraries vm guest
 boot "$guest_kernel" "$ROOT/scripts/vm/with-lowlat.sh" "${arguments[@]:1}"

@@ -11,7 +11,7 @@ set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS -Wno-conv
 function(add_ring_tests name sanitizers)
     add_executable(${name} ${ring_tests} fake/rig.cpp ${core_sources} ${client_sources})
     target_include_directories(${name} PRIVATE fake ${PROJECT_SOURCE_DIR}
-        $<TARGET_PROPERTY:lowlat-client,INTERFACE_INCLUDE_DIRECTORIES>)
+        $<TARGET_PROPERTY:lowlat-client-objects,INTERFACE_INCLUDE_DIRECTORIES>)
     target_compile_options(${name} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all -g1
         $<$<COMPILE_LANGUAGE:CXX>:-O0> ${ARGN})
     target_link_options(${name} PRIVATE -fsanitize=${sanitizers})
@@ -24,13 +24,18 @@ add_ring_tests(rings-asan-ubsan address,undefined)
 # ThreadSanitizer ignores fences; the handshakes that use them are tested by their wake-ups.
 add_ring_tests(rings-tsan thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 
-add_executable(model model/config_test.cpp model/settings_test.cpp)
+add_executable(model model/config_test.cpp model/output_test.cpp model/settings_test.cpp)
 target_compile_options(model PRIVATE -O0)
 target_link_libraries(model PRIVATE lowlat-host Catch2::Catch2WithMain)
 add_test(NAME model COMMAND model)
 
 add_executable(raw-fpga vm/raw_fpga.cpp)
 target_include_directories(raw-fpga PRIVATE ${PROJECT_SOURCE_DIR})
+
+add_library(pinned-abi OBJECT abi/pinned.c)
+target_link_libraries(pinned-abi PRIVATE lowlat::client)
+add_test(NAME abi COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/abi/check.sh $<TARGET_FILE:lowlat-client>)
+add_test(NAME manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/manual.sh $<TARGET_FILE_DIR:lowlatctl>)
 
 foreach(target arm64 cuda)
     add_test(NAME ring-header-${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/portability/check.sh ${target})

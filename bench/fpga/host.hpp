@@ -14,7 +14,7 @@ public:
     Host(std::string channel, const std::string &via);
 
     // Also gives the channel's RDMA device.
-    std::pair<Target, std::string> read_target() const;
+    [[nodiscard]] std::pair<Target, std::string> read_target() const;
     void connect(const Address &address, uint32_t qpn) const;
 
 private:

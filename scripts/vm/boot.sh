@@ -19,9 +19,13 @@ index_module() {
 }
 
 make_initramfs() {
-    local kernel=$1 tree=$2 count=10 path
+    local kernel=$1 system=$2 tree=$3 count=10 path
     mkdir -p "$tree"/{bin,modules}
-    cp "$(command -v busybox)" "$tree/bin/"
+    # Unpacked, because installing it would replace the host's own busybox.
+    local busybox=${system:-$CACHE/busybox}
+    [ -e "$busybox/bin/busybox" ] || { apt_update && download_package "$busybox" busybox-static; }
+    cp "$busybox/bin/busybox" "$tree/bin/"
+    echo "$system" >"$tree/system"
     install -m 755 "$ROOT/scripts/vm/initramfs-init.sh" "$tree/init"
     while read -r path; do
         count=$((count + 1))
@@ -32,20 +36,32 @@ make_initramfs() {
     (cd "$tree" && find . | cpio -o -H newc --quiet)
 }
 
-run_qemu() {
-    local kernel=$1 job=$2 share=security_model=none,multidevs=remap
-    local machine=(-M q35 -accel 'tcg,thread=multi' -cpu 'max,la57=off')
-    [ "${LOWLAT_KVM:-}" != 1 ] || machine=(-M q35 -accel kvm -cpu host)
-    local options="console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests"
-    # An unstable clock source would turn every clock read into a system call.
-    options+=" tsc=reliable"
+# Sets $qemu to the start of a command for that kernel, and $boot_options to its command line.
+choose_machine() {
+    qemu=(timeout --foreground "${LOWLAT_VM_TIMEOUT:-0}")
     # QEMU can run stale code on one CPU while another patches it, as a booting kernel often does.
-    options+=" maxcpus=1"
+    boot_options="quiet panic=-1 mitigations=off cryptomgr.notests maxcpus=1"
+    if is_arm64 "$1"; then
+        qemu+=(qemu-system-aarch64 -M virt -accel 'tcg,thread=multi' -cpu 'max,pauth-impdef=on')
+        boot_options+=" console=ttyAMA0"
+    else
+        qemu+=(qemu-system-x86_64 -M q35)
+        if [ "${LOWLAT_KVM:-}" = 1 ]; then
+            qemu+=(-accel kvm -cpu host)
+        else
+            qemu+=(-accel 'tcg,thread=multi' -cpu 'max,la57=off')
+        fi
+        # An unstable clock source would turn every clock read into a system call.
+        boot_options+=" console=ttyS0 tsc=reliable"
+    fi
+    qemu+=(-smp 2 -m 2G -nodefaults -display none)
+}
 
-    exec timeout --foreground "${LOWLAT_VM_TIMEOUT:-0}" \
-        qemu-system-x86_64 "${machine[@]}" -smp 2 -m 2G -nodefaults -display none -no-reboot \
-        -kernel "$kernel/vmlinuz" -initrd "$job/initramfs" -append "$options" \
-        -serial "file:$job/console" \
+run_qemu() {
+    local name=$1 kernel=$2 job=$3 share=security_model=none,multidevs=remap
+    choose_machine "$name"
+    exec "${qemu[@]}" -no-reboot -serial "file:$job/console" \
+        -kernel "$kernel/vmlinuz" -initrd "$job/initramfs" -append "$boot_options" \
         -virtfs "local,path=/,mount_tag=host,readonly=on,$share" \
         -virtfs "local,path=$job,mount_tag=job,$share" \
         -device virtio-serial-pci \
@@ -55,27 +71,39 @@ run_qemu() {
 
 # boot KERNEL CMD...: runs CMD as root in the current folder, and gives its output and status.
 boot() (
-    local name=$1 kernel module job qemu='' folder=$PWD command=("${@:2}")
+    local name=$1 system='' kernel module job guest='' folder=$PWD command=("${@:2}")
+    if is_arm64 "$name"; then
+        need arm64
+        system=$(arm64_root)
+        local BUILD=$BUILD/arm64
+        # shellcheck disable=SC2034 # build_programs reads it
+        cmake_options=(--toolchain "$ROOT/scripts/arm64.cmake" -DCMAKE_SYSROOT="$system"
+            -DLOWLAT_TESTS=OFF)
+    fi
+    build_programs
     kernel=$(kernel_dir "$name")
     module=$(build_module "$name")
     index_module "$kernel" "$module"
 
     job=$(mktemp -d)
-    trap '[ -z "$qemu" ] || kill "$qemu" 2>/dev/null; rm -rf "$job"' EXIT
-    make_initramfs "$kernel" "$job/tree" >"$job/initramfs"
+    trap '[ -z "$guest" ] || kill "$guest" 2>/dev/null; rm -rf "$job"' EXIT
+    make_initramfs "$kernel" "$system" "$job/tree" >"$job/initramfs"
     cp "$ROOT/scripts/vm/guest-init.sh" "$job/"
-    declare -p ROOT BUILD kernel module folder command >"$job/job"
+    printf '%s\n' "$ROOT" "$kernel" "$folder" >"$job/host-folders"
+    # shellcheck disable=SC2034 # the guest reads it
+    local host_path=$PATH
+    declare -p ROOT BUILD host_path kernel module folder command >"$job/job"
     mkfifo "$job/stdout" "$job/stderr"
 
-    run_qemu "$kernel" "$job" </dev/null &
-    qemu=$!
+    run_qemu "$name" "$kernel" "$job" </dev/null &
+    guest=$!
     # Opened for writing too, so that the readers end even if QEMU never starts.
     # shellcheck disable=SC2094
     exec 3<>"$job/stdout" 4<>"$job/stderr" 5<"$job/stdout" 6<"$job/stderr"
     cat <&5 3>&- 4>&- &
     cat <&6 >&2 3>&- 4>&- &
-    wait "$qemu" || true
-    qemu=
+    wait "$guest" || true
+    guest=
     exec 3>&- 4>&-
     wait
 

@@ -12,7 +12,7 @@ show() {
     "$@"
 }
 
-echo "Linux $(uname -r), lowlat.ko $(</sys/module/lowlat/version)"
+echo "Linux $(uname -rm), lowlat.ko $(</sys/module/lowlat/version)"
 show lowlatctl channel add syndromes --wire hsb --slot-size 32
 
 printf '\n$ lowlat-echo syndromes &\n'

@@ -2,18 +2,18 @@
 # SPDX-License-Identifier: MIT
 # PID 1 of a guest: makes a small system out of the host's files, runs the job and powers off.
 
-# It sets ROOT, BUILD, kernel, module, folder and command.
-declare ROOT BUILD kernel module folder command
+# The job sets these.
+declare ROOT BUILD host_path kernel module folder command
 # shellcheck source=/dev/null
 . /run/job/job
-export PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin HOME=/root LANG=C.UTF-8 ROOT BUILD
+export PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$host_path HOME=/root LANG=C.UTF-8 ROOT BUILD
 
 set_up() {
     mount -t proc proc /proc
     mount -t sysfs sys /sys
     mount -t devtmpfs dev /dev
     mount -t debugfs debug /sys/kernel/debug
-    mkdir -p /dev/shm /dev/pts /run/dbus "$modules" /etc/dbus-1/system.d
+    mkdir -p /dev/shm /dev/pts /{run,var/lib}/dbus "$modules" /etc/dbus-1/system.d
     mount -t tmpfs shm /dev/shm
     mount -t devpts pts /dev/pts
     ln -s /proc/self/fd /dev/fd
@@ -21,7 +21,7 @@ set_up() {
     ip link set lo up
 
     mount --bind "$kernel/$modules" "$modules"
-    cp "$module" "$modules/updates/lowlat.ko"
+    mount --bind "$module" "$modules/updates/lowlat.ko"
     cp "$BUILD"/bin/* /usr/local/bin/
     cp -P "$BUILD"/lib/* /usr/local/lib/
     cp "$ROOT/packaging/org.lowlat.Daemon1.conf" /etc/dbus-1/system.d/
@@ -51,4 +51,4 @@ if [ $? -eq 0 ] && cd "$folder"; then
     echo $? >/run/job/status
     wait "$out" "$err"
 fi
-exec busybox poweroff -f
+exec /run/busybox poweroff -f

@@ -2,6 +2,7 @@
 # shellcheck shell=bash
 # For scripts that run in a guest.
 
+export KERNEL_COMPLAINTS='WARNING:|BUG|Oops|Call [Tt]race|rcu.*stall|blocked for more than'
 DAEMON_LOG=/run/lowlatd.log
 DAEMON_PID=/run/lowlatd.pid
 

@@ -14,9 +14,17 @@ mkdir /host /scratch /new
 mount -t 9p -o "$ninep,ro,cache=loose" host /host
 mount -t tmpfs scratch /scratch
 mkdir /scratch/upper /scratch/work
-mount -t overlay -o lowerdir=/host,upperdir=/scratch/upper,workdir=/scratch/work root /new
+system=$(cat /system)
+mount -t overlay -o "lowerdir=/host$system,upperdir=/scratch/upper,workdir=/scratch/work" root /new
 
 mount -t tmpfs -o mode=755 run /new/run
 mkdir /new/run/job
+cp /bin/busybox /new/run/
 mount -t 9p -o "$ninep" job /new/run/job
+
+# A guest of another architecture has a root of its own, and needs these of the host's.
+[ -z "$system" ] || while read -r folder; do
+    mkdir -p "/new$folder"
+    mount --bind "/host$folder" "/new$folder"
+done </new/run/job/host-folders
 exec switch_root /new /bin/bash /run/job/guest-init.sh

@@ -3,10 +3,26 @@
 # Guest kernels, unpacked into the cache so that the host's own boot is left alone.
 # Each has: vmlinuz, release, headers (a kbuild tree) and lib/modules.
 
-export KERNELS="6.1 6.12 debug"
+# shellcheck source=scripts/roots.sh
+. "$ROOT/scripts/roots.sh"
+
+export KERNELS="6.1 6.12 7 6.12-arm64 6.12-arm64-16k debug"
+
+is_arm64() { [[ $1 == *-arm64* ]]; }
 
 first_dependency() {
     apt-cache depends "$1" | awk -v pattern="$2" '$1 ~ /Depends:/ && $2 ~ pattern { print $2; exit }'
+}
+
+finish_unpacked_kernel() {
+    local dir=$1 release=$2
+    if [ -d "$dir/usr/lib/modules" ]; then
+        rm -rf "${dir:?}/lib"
+        ln -s usr/lib "$dir/lib"
+    fi
+    PATH=$PATH:/usr/sbin:/sbin depmod -b "$dir" "$release"
+    ln -sr "$(find "$dir" -type f -name 'vmlinuz*' | head -n 1)" "$dir/vmlinuz"
+    echo "$release" >"$dir/release"
 }
 
 fetch_debian_kernel() {
@@ -18,23 +34,30 @@ fetch_debian_kernel() {
     common=$(first_dependency "$headers" '^linux-headers-.*-common')
     kbuild=$(first_dependency "$headers" '^linux-kbuild-')
     say "Downloading Linux $release into $dir"
-    download_package "$dir" "linux-image-$release" "$headers" "$common" "$kbuild"
+    download_package "$dir" "linux-image-$release" "$headers" "$common"
+    # Kbuild's tools run on the host, whatever the kernel is for.
+    (unset APT_CONFIG apt_updated && apt_update && download_package "$dir" "$kbuild")
 
-    if [ -d "$dir/usr/lib/modules" ]; then
-        rm -rf "${dir:?}/lib"
-        ln -s usr/lib "$dir/lib"
-    fi
-    PATH=$PATH:/usr/sbin:/sbin depmod -b "$dir" "$release"
     # Debian's header tree names its common half by absolute path.
     sed -i "s|/usr/src/|$dir/usr/src/|g" "$dir/usr/src/$headers/Makefile"
     ln -s "usr/src/$headers" "$dir/headers"
-    ln -s "boot/vmlinuz-$release" "$dir/vmlinuz"
-    echo "$release" >"$dir/release"
+    finish_unpacked_kernel "$dir" "$release"
+}
+
+# Its headers need Debian 13's compiler, so they stay in that tree.
+fetch_backported_kernel() {
+    local dir=$1 tree deb release
+    tree=$(debian13_root)
+    for deb in "$tree"/linux-*.deb; do dpkg -x "$deb" "$dir"; done
+    release=$(basename "$dir"/usr/lib/modules/*)
+    cp "$tree/usr/lib/modules/$release"/modules.* "$dir/usr/lib/modules/$release/"
+    [[ $release == 7.* ]] || die "Debian 13's backports now hold Linux $release, not 7.x"
+    finish_unpacked_kernel "$dir" "$release"
 }
 
 build_debug_kernel() {
     local dir=$1 source
-    need kernel
+    need debug-kernel
     source=$(linux_source)
     say "Building a kernel with KASAN, lockdep and kmemleak in $dir (about ten minutes, once)"
     local make=(make -C "$source" O="$dir/headers" -j"$(nproc)")
@@ -56,9 +79,12 @@ kernel_dir() {
     fi
     if [ ! -e "$dir/release" ]; then
         rm -rf "$dir"
+        mkdir -p "$dir"
         case $name in
         6.1) fetch_debian_kernel "$dir" linux-headers-amd64 ;;
         6.12) fetch_debian_kernel "$dir" linux-headers-6.12-amd64 ;;
+        7) fetch_backported_kernel "$dir" ;;
+        6.12-arm64*) (use_arm64_apt; fetch_debian_kernel "$dir" "linux-headers-$name") ;;
         debug) build_debug_kernel "$dir" ;;
         esac
     fi
@@ -74,7 +100,16 @@ build_module() {
     mkdir -p "$tree"
     find "$tree" -xtype l -delete
     cp -rsf "$ROOT"/{Kbuild,VERSION,core,include,kernel} "$tree"
-    quietly "$tree/build.log" make -C "$kernel/headers" M="$tree" -j"$(nproc)" W=1 \
-        KCFLAGS=-Werror CONFIG_DEBUG_INFO_BTF_MODULES= "$@" modules
+    local make=(make -C "$kernel/headers")
+    if [ "$name" = 7 ]; then
+        make=(in_root "$(debian13_root)" make -C "/usr/src/linux-headers-$(<"$kernel/release")")
+    elif is_arm64 "$name"; then
+        need arm64
+        make+=(ARCH=arm64 CROSS_COMPILE=aarch64-linux-gnu-)
+    fi
+    quietly "$tree/build.log" "${make[@]}" M="$tree" -j"$(nproc)" W=1 KCFLAGS=-Werror \
+        CONFIG_DEBUG_INFO_BTF_MODULES= OFED_DIR= "$@" modules
+    ! grep -i 'warning:' "$tree/build.log" | grep -v 'compiler differs' >&2 ||
+        die "the module built with warnings for Linux $name"
     echo "$tree/lowlat.ko"
 }

@@ -28,24 +28,11 @@ end_new_processes() {
     done
 }
 
-remove_channels() {
-    local name
-    rm -rf /etc/lowlat
-    [ "$(cat /sys/module/lowlat/refcnt)" -gt 0 ] || return 0
-    start_daemon || return
-    for name in $(lowlatctl channel list | awk 'NR > 1 { print $1 }'); do
-        lowlatctl channel remove "$name"
-    done
-    stop_daemon
-}
-
 take_down() {
     local name
     end_new_processes
-    if [ -d /sys/module/lowlat ]; then
-        remove_channels
-        rmmod lowlat || fault "the module cannot be unloaded"
-    fi
+    rm -rf /etc/lowlat
+    lowlatd --unload || fault "the module cannot be unloaded"
     ! rdma resource show qp | grep lowlat >&2 || fault "a queue pair leaked"
     for name in /sys/class/infiniband/*; do
         [ ! -e "$name" ] || rdma link delete "${name##*/}"
@@ -62,7 +49,7 @@ check_kernel() {
         echo clear >$scanner
     fi
     dmesg --read-clear >/run/dmesg
-    if grep -qE 'WARNING:|BUG|Oops|Call [Tt]race|rcu.*stall|blocked for more than' /run/dmesg; then
+    if grep -qE "$KERNEL_COMPLAINTS" /run/dmesg; then
         cat /run/dmesg >&2
         fault "the kernel warned"
     fi

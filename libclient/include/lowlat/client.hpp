@@ -207,7 +207,7 @@ public:
     }
 
     [[nodiscard]] lowlat_info info() const {
-        lowlat_info info;
+        lowlat_info info{};
         lowlat_get_info(get(), &info);
         return info;
     }

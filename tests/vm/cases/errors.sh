@@ -19,6 +19,7 @@ refused 1 "limit on pinned memory" "${add[@]}" --slots 4096 --slot-size 1MiB
 refused 1 "no channel 'c'; see: lowlatctl channel list" lowlatctl stats c
 refused 1 "no channel 'c'" lowlat-echo c
 refused 1 "already running" lowlatd
+refused 1 "already running" lowlatd --unload
 [ "$(lowlatctl channel list | wc -l)" -eq 1 ]
 
 "${add[@]}"

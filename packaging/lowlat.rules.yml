@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: MIT
+# Example Prometheus alerts, for the output of `lowlatctl stats --prometheus`.
+groups:
+  - name: lowlat
+    rules:
+      - alert: LowlatChannelNotUp
+        expr: lowlat_channel_state{state="up"} == 0
+        for: 1m
+        annotations:
+          summary: "Channel {{ $labels.channel }} is not up; see lowlatctl channel show"
+      - alert: LowlatBudgetMissed
+        expr: increase(lowlat_budget_misses_total[5m]) > 0
+        annotations:
+          summary: "Channel {{ $labels.channel }} missed its turnaround budget"
+      - alert: LowlatFramesLost
+        expr: increase(lowlat_rx_lost_total[5m]) > 0
+        annotations:
+          summary: "Frames for {{ $labels.channel }} never arrived; look at the port's counters"
+      - alert: LowlatApplicationTooSlow
+        expr: increase(lowlat_rx_dropped_total[5m]) + increase(lowlat_rx_overrun_total[5m]) > 0
+        annotations:
+          summary: "The application on {{ $labels.channel }} is absent or not keeping up"
+      - alert: LowlatPeerNeedsReprogramming
+        expr: delta(lowlat_channel_generation[15m]) > 0
+        annotations:
+          summary: "The QP number or rkey of {{ $labels.channel }} has changed"
+      - alert: LowlatPortDiscarding
+        expr: increase(lowlat_port_counter_total{counter=~"out_of_buffer|port_rcv_errors"}[5m]) > 0
+        annotations:
+          summary: "{{ $labels.device }} is discarding packets ({{ $labels.counter }})"

@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# Completion for lowlatctl. Commands and flags come from its --help, so they cannot go stale.
+
+_lowlatctl_choices() {
+    local current=${COMP_WORDS[COMP_CWORD]} command=("${COMP_WORDS[0]}") help next
+
+    case ${COMP_WORDS[COMP_CWORD - 1]} in
+    --wire) echo hsb loop && return ;;
+    --engine) echo kernel && return ;;
+    --device) ls /sys/class/infiniband; return ;;
+    --user) compgen -u && return ;;
+    --group) compgen -g && return ;;
+    esac
+
+    help=$("${command[@]}" --help)
+    for ((next = 1; next < COMP_CWORD; next++)); do
+        [[ ${help,,} == *subcommands:* ]] || break
+        command+=("${COMP_WORDS[next]}")
+        help=$("${command[@]}" --help)
+    done
+
+    if [[ $current == -* ]]; then
+        sed -nE 's/^ +(-h, *)?(--[a-z-]+).*/\2/p' <<<"$help"
+    elif [[ ${help,,} == *subcommands:* ]]; then
+        sed -nE '/^subcommands:/I,$ s/^  ([a-z]+) .*/\1/p' <<<"$help"
+    elif [[ $next -eq $COMP_CWORD && $help == *NAME* && ${command[*]: -1} != add ]]; then
+        "${command[0]}" channel list | awk 'NR > 1 { print $1 }'
+    fi
+}
+
+_lowlatctl() {
+    local choice
+    COMPREPLY=()
+    for choice in $(_lowlatctl_choices 2>/dev/null); do
+        [[ $choice != "${COMP_WORDS[COMP_CWORD]}"* ]] || COMPREPLY+=("$choice")
+    done
+}
+
+complete -F _lowlatctl lowlatctl

@@ -1,0 +1,306 @@
+// SPDX-License-Identifier: MIT
+// Every size, offset and value that a built program depends on. Lines may be added, never changed,
+// except that a structure which states its own size may grow at its end.
+#include <lowlat/abi/attach.h>
+#include <lowlat/abi/ioctl.h>
+#include <lowlat/abi/netlink.h>
+#include <lowlat/client.h>
+
+#define SIZE(name, size) _Static_assert(sizeof(struct name) == (size), #name)
+#define FIELD(name, field, offset, size)                                                           \
+    _Static_assert(offsetof(struct name, field) == (offset) &&                                     \
+                       sizeof(((struct name *)0)->field) == (size),                                \
+                   #name "." #field)
+#define VALUE(name, value) _Static_assert((name) == (value), #name)
+
+SIZE(lowlat_attach_request, 80);
+FIELD(lowlat_attach_request, magic, 0, 4);
+FIELD(lowlat_attach_request, abi_version, 4, 4);
+FIELD(lowlat_attach_request, flags, 8, 4);
+FIELD(lowlat_attach_request, reserved, 12, 4);
+FIELD(lowlat_attach_request, name, 16, 64);
+
+SIZE(lowlat_attach_reply, 512);
+FIELD(lowlat_attach_reply, magic, 0, 4);
+FIELD(lowlat_attach_reply, abi_version, 4, 4);
+FIELD(lowlat_attach_reply, error, 8, 4);
+FIELD(lowlat_attach_reply, reserved, 12, 4);
+FIELD(lowlat_attach_reply, message, 16, 496);
+
+SIZE(lowlat_settings, 72);
+FIELD(lowlat_settings, wire, 0, 4);
+FIELD(lowlat_settings, flags, 4, 4);
+FIELD(lowlat_settings, slots, 8, 4);
+FIELD(lowlat_settings, slot_size, 12, 4);
+FIELD(lowlat_settings, batch, 16, 4);
+FIELD(lowlat_settings, cpu, 20, 4);
+FIELD(lowlat_settings, idle_ns, 24, 8);
+FIELD(lowlat_settings, budget_ns, 32, 8);
+FIELD(lowlat_settings, reserved, 40, 32);
+
+SIZE(lowlat_holder, 24);
+FIELD(lowlat_holder, pid, 0, 4);
+FIELD(lowlat_holder, uid, 4, 4);
+FIELD(lowlat_holder, command, 8, 16);
+
+SIZE(lowlat_ioc_version, 40);
+FIELD(lowlat_ioc_version, abi_version, 0, 4);
+FIELD(lowlat_ioc_version, reserved, 4, 4);
+FIELD(lowlat_ioc_version, release, 8, 32);
+
+SIZE(lowlat_ioc_measure, 80);
+FIELD(lowlat_ioc_measure, settings, 0, 72);
+FIELD(lowlat_ioc_measure, memory_size, 72, 8);
+
+SIZE(lowlat_ioc_memory, 16);
+FIELD(lowlat_ioc_memory, address, 0, 8);
+FIELD(lowlat_ioc_memory, fd, 8, 4);
+FIELD(lowlat_ioc_memory, reserved, 12, 4);
+
+SIZE(lowlat_ioc_create, 232);
+FIELD(lowlat_ioc_create, name, 0, 64);
+FIELD(lowlat_ioc_create, device, 64, 64);
+FIELD(lowlat_ioc_create, settings, 128, 72);
+FIELD(lowlat_ioc_create, memory, 200, 16);
+FIELD(lowlat_ioc_create, note, 216, 8);
+FIELD(lowlat_ioc_create, note_size, 224, 4);
+FIELD(lowlat_ioc_create, port, 228, 4);
+
+SIZE(lowlat_ioc_bind, 152);
+FIELD(lowlat_ioc_bind, name, 0, 64);
+FIELD(lowlat_ioc_bind, device, 64, 64);
+FIELD(lowlat_ioc_bind, memory, 128, 16);
+FIELD(lowlat_ioc_bind, port, 144, 4);
+FIELD(lowlat_ioc_bind, reserved, 148, 4);
+
+SIZE(lowlat_ioc_get_memory, 64);
+FIELD(lowlat_ioc_get_memory, name, 0, 64);
+
+SIZE(lowlat_ioc_attach, 112);
+FIELD(lowlat_ioc_attach, name, 0, 64);
+FIELD(lowlat_ioc_attach, holder, 64, 24);
+FIELD(lowlat_ioc_attach, memory, 88, 16);
+FIELD(lowlat_ioc_attach, flags, 104, 4);
+FIELD(lowlat_ioc_attach, reserved, 108, 4);
+
+SIZE(lowlat_header, 80);
+FIELD(lowlat_header, magic, 0, 4);
+FIELD(lowlat_header, abi_version, 4, 4);
+FIELD(lowlat_header, header_size, 8, 4);
+FIELD(lowlat_header, optional_features, 12, 4);
+FIELD(lowlat_header, required_features, 16, 4);
+FIELD(lowlat_header, generation, 20, 4);
+FIELD(lowlat_header, wire, 24, 4);
+FIELD(lowlat_header, clock, 28, 4);
+FIELD(lowlat_header, memory_size, 32, 8);
+FIELD(lowlat_header, descriptor_format, 40, 4);
+FIELD(lowlat_header, descriptor_size, 44, 4);
+FIELD(lowlat_header, inline_offset, 48, 4);
+FIELD(lowlat_header, inline_room, 52, 4);
+FIELD(lowlat_header, ring_pairs, 56, 4);
+FIELD(lowlat_header, ring_pair_size, 60, 4);
+FIELD(lowlat_header, ring_pairs_offset, 64, 8);
+FIELD(lowlat_header, status_offset, 72, 8);
+
+SIZE(lowlat_ring_pair, 112);
+FIELD(lowlat_ring_pair, descriptors, 0, 4);
+FIELD(lowlat_ring_pair, slots, 4, 4);
+FIELD(lowlat_ring_pair, slot_size, 8, 4);
+FIELD(lowlat_ring_pair, slot_stride, 12, 4);
+FIELD(lowlat_ring_pair, rx_first, 16, 4);
+FIELD(lowlat_ring_pair, rx_kept, 20, 4);
+FIELD(lowlat_ring_pair, tx_first, 24, 4);
+FIELD(lowlat_ring_pair, reserved, 28, 4);
+FIELD(lowlat_ring_pair, rx_descriptors_offset, 32, 8);
+FIELD(lowlat_ring_pair, tx_descriptors_offset, 40, 8);
+FIELD(lowlat_ring_pair, rx_slots_offset, 48, 8);
+FIELD(lowlat_ring_pair, tx_slots_offset, 56, 8);
+FIELD(lowlat_ring_pair, rx_marks_offset, 64, 8);
+FIELD(lowlat_ring_pair, rx_progress_offset, 72, 8);
+FIELD(lowlat_ring_pair, tx_progress_offset, 80, 8);
+FIELD(lowlat_ring_pair, kick_offset, 88, 8);
+FIELD(lowlat_ring_pair, release_offset, 96, 8);
+FIELD(lowlat_ring_pair, wait_offset, 104, 8);
+
+SIZE(lowlat_status_line, 8);
+FIELD(lowlat_status_line, state, 0, 4);
+FIELD(lowlat_status_line, generation, 4, 4);
+
+SIZE(lowlat_kick_line, 4);
+FIELD(lowlat_kick_line, kick_wanted, 0, 4);
+
+SIZE(lowlat_rx_progress_line, 4);
+FIELD(lowlat_rx_progress_line, rx_intact, 0, 4);
+
+SIZE(lowlat_tx_progress_line, 8);
+FIELD(lowlat_tx_progress_line, tx_done, 0, 4);
+FIELD(lowlat_tx_progress_line, tx_failed, 4, 4);
+
+SIZE(lowlat_release_line, 4);
+FIELD(lowlat_release_line, rx_released, 0, 4);
+
+SIZE(lowlat_wait_line, 16);
+FIELD(lowlat_wait_line, ticket, 0, 4);
+FIELD(lowlat_wait_line, events, 4, 4);
+FIELD(lowlat_wait_line, rx_next, 8, 4);
+FIELD(lowlat_wait_line, tx_done, 12, 4);
+
+SIZE(lowlat_rx_descriptor, 32);
+FIELD(lowlat_rx_descriptor, sequence, 0, 4);
+FIELD(lowlat_rx_descriptor, length, 4, 4);
+FIELD(lowlat_rx_descriptor, slot, 8, 4);
+FIELD(lowlat_rx_descriptor, flags, 12, 4);
+FIELD(lowlat_rx_descriptor, lost_before, 16, 4);
+FIELD(lowlat_rx_descriptor, sender, 20, 4);
+FIELD(lowlat_rx_descriptor, arrival_ns, 24, 8);
+
+SIZE(lowlat_tx_descriptor, 32);
+FIELD(lowlat_tx_descriptor, sequence, 0, 4);
+FIELD(lowlat_tx_descriptor, length, 4, 4);
+FIELD(lowlat_tx_descriptor, slot, 8, 4);
+FIELD(lowlat_tx_descriptor, flags, 12, 4);
+FIELD(lowlat_tx_descriptor, answers, 16, 4);
+FIELD(lowlat_tx_descriptor, destination, 20, 4);
+FIELD(lowlat_tx_descriptor, reserved, 24, 8);
+
+SIZE(lowlat_path, 80);
+FIELD(lowlat_path, local_gid, 0, 16);
+FIELD(lowlat_path, peer_gid, 16, 16);
+FIELD(lowlat_path, peer_mac, 32, 6);
+FIELD(lowlat_path, hop_limit, 38, 1);
+FIELD(lowlat_path, traffic_class, 39, 1);
+FIELD(lowlat_path, gid_index, 40, 4);
+FIELD(lowlat_path, mtu, 44, 4);
+FIELD(lowlat_path, peer_qpn, 48, 4);
+FIELD(lowlat_path, peer_psn, 52, 4);
+FIELD(lowlat_path, local_psn, 56, 4);
+FIELD(lowlat_path, reserved, 60, 20);
+
+SIZE(lowlat_bucket, 24);
+FIELD(lowlat_bucket, low_ns, 0, 8);
+FIELD(lowlat_bucket, high_ns, 8, 8);
+FIELD(lowlat_bucket, count, 16, 8);
+
+SIZE(lowlat_worst, 16);
+FIELD(lowlat_worst, turnaround_ns, 0, 8);
+FIELD(lowlat_worst, at_ns, 8, 8);
+
+SIZE(lowlat_message, 64);
+FIELD(lowlat_message, data, 0, 8);
+FIELD(lowlat_message, length, 8, 4);
+FIELD(lowlat_message, sequence, 12, 4);
+FIELD(lowlat_message, slot, 16, 4);
+FIELD(lowlat_message, flags, 20, 4);
+FIELD(lowlat_message, lost_before, 24, 4);
+FIELD(lowlat_message, sender, 28, 4);
+FIELD(lowlat_message, arrival_ns, 32, 8);
+FIELD(lowlat_message, reserved, 40, 24);
+
+SIZE(lowlat_buffer, 64);
+FIELD(lowlat_buffer, data, 0, 8);
+FIELD(lowlat_buffer, capacity, 8, 4);
+FIELD(lowlat_buffer, length, 12, 4);
+FIELD(lowlat_buffer, slot, 16, 4);
+FIELD(lowlat_buffer, flags, 20, 4);
+FIELD(lowlat_buffer, answers, 24, 4);
+FIELD(lowlat_buffer, destination, 28, 4);
+FIELD(lowlat_buffer, reserved, 32, 32);
+
+SIZE(lowlat_info, 64);
+FIELD(lowlat_info, state, 0, 4);
+FIELD(lowlat_info, generation, 4, 4);
+FIELD(lowlat_info, wire, 8, 4);
+FIELD(lowlat_info, slots, 12, 4);
+FIELD(lowlat_info, slot_size, 16, 4);
+FIELD(lowlat_info, reserved, 20, 44);
+
+VALUE(LOWLAT_ATTACH_MAGIC, 0x74616c61);
+VALUE(LOWLAT_ATTACH_MESSAGE_SIZE, 496);
+VALUE(LOWLAT_ATTACH_KEEP_HOT, 1);
+VALUE(LOWLAT_FD_MEMORY, 0);
+VALUE(LOWLAT_FD_NOTIFY, 1);
+VALUE(LOWLAT_FD_KICK, 2);
+VALUE(LOWLAT_FD_LEASE, 3);
+VALUE(LOWLAT_FD_COUNT, 4);
+VALUE(LOWLAT_ABI_VERSION, 1);
+VALUE(LOWLAT_NAME_SIZE, 64);
+VALUE(LOWLAT_DEVICE_SIZE, 64);
+VALUE(LOWLAT_COMMAND_SIZE, 16);
+VALUE(LOWLAT_IDLE_NEVER, ~0ULL);
+VALUE(LOWLAT_SETTING_REFLECT, 1);
+VALUE(LOWLAT_WIRE_HSB, 1);
+VALUE(LOWLAT_WIRE_LOOP, 2);
+VALUE(LOWLAT_STATE_DOWN, 0);
+VALUE(LOWLAT_STATE_READY, 1);
+VALUE(LOWLAT_STATE_UP, 2);
+VALUE(LOWLAT_STATE_FAILED, 3);
+VALUE(LOWLAT_STATE_REMOVED, 4);
+VALUE(LOWLAT_IOC_TYPE, 185);
+VALUE(LOWLAT_IOC_VERSION, 0x8028b940);
+VALUE(LOWLAT_IOC_MEASURE, 0xc050b941);
+VALUE(LOWLAT_IOC_CREATE, 0x40e8b942);
+VALUE(LOWLAT_IOC_BIND, 0x4098b943);
+VALUE(LOWLAT_IOC_GET_MEMORY, 0x4040b944);
+VALUE(LOWLAT_IOC_ATTACH, 0x4070b945);
+VALUE(LOWLAT_MEMORY_MAGIC, 0x74616c6c);
+VALUE(LOWLAT_LINE_SIZE, 128);
+VALUE(LOWLAT_DESCRIPTOR_FORMAT_1, 1);
+VALUE(LOWLAT_CLOCK_MONOTONIC, 1);
+VALUE(LOWLAT_OPTIONAL_ALWAYS_HOT, 1);
+VALUE(LOWLAT_OPTIONAL_DROPS_WHEN_FULL, 2);
+VALUE(LOWLAT_REQUIRED_SHARED_SLOTS, 1);
+VALUE(LOWLAT_KICK_ON_SEND, 1);
+VALUE(LOWLAT_KICK_ON_RELEASE, 2);
+VALUE(LOWLAT_WAIT_RX, 1);
+VALUE(LOWLAT_WAIT_TX, 2);
+VALUE(LOWLAT_RX_INLINE, 1);
+VALUE(LOWLAT_RX_RESYNC, 2);
+VALUE(LOWLAT_TX_INLINE, 1);
+VALUE(LOWLAT_TX_REPLY, 2);
+VALUE(LOWLAT_TX_RX_SLOT, 4);
+VALUE(LOWLAT_CMD_UNSPEC, 0);
+VALUE(LOWLAT_CMD_GET, 1);
+VALUE(LOWLAT_CMD_REMOVE, 2);
+VALUE(LOWLAT_CMD_CONNECT, 3);
+VALUE(LOWLAT_CMD_SET_NOTE, 4);
+VALUE(LOWLAT_CMD_STATE_EVENT, 5);
+VALUE(LOWLAT_CMD_DEVICE_EVENT, 6);
+VALUE(LOWLAT_A_UNSPEC, 0);
+VALUE(LOWLAT_A_PAD, 1);
+VALUE(LOWLAT_A_NAME, 2);
+VALUE(LOWLAT_A_STATE, 3);
+VALUE(LOWLAT_A_GENERATION, 4);
+VALUE(LOWLAT_A_SETTINGS, 5);
+VALUE(LOWLAT_A_NOTE, 6);
+VALUE(LOWLAT_A_STRIDE, 7);
+VALUE(LOWLAT_A_MEMORY_SIZE, 8);
+VALUE(LOWLAT_A_DEVICE, 9);
+VALUE(LOWLAT_A_QPN, 10);
+VALUE(LOWLAT_A_RKEY, 11);
+VALUE(LOWLAT_A_BASE, 12);
+VALUE(LOWLAT_A_PATH, 13);
+VALUE(LOWLAT_A_HOLDER, 14);
+VALUE(LOWLAT_A_COUNTERS, 15);
+VALUE(LOWLAT_A_HISTOGRAM, 16);
+VALUE(LOWLAT_A_WORST, 17);
+VALUE(LOWLAT_C_UNSPEC, 0);
+VALUE(LOWLAT_C_PAD, 1);
+VALUE(LOWLAT_C_RX_MESSAGES, 2);
+VALUE(LOWLAT_C_RX_BYTES, 3);
+VALUE(LOWLAT_C_RX_LOST, 4);
+VALUE(LOWLAT_C_RX_DROPPED, 5);
+VALUE(LOWLAT_C_RX_OVERRUN, 6);
+VALUE(LOWLAT_C_RX_RESYNCS, 7);
+VALUE(LOWLAT_C_RX_INVALID, 8);
+VALUE(LOWLAT_C_TX_MESSAGES, 9);
+VALUE(LOWLAT_C_TX_BYTES, 10);
+VALUE(LOWLAT_C_TX_FAILED, 11);
+VALUE(LOWLAT_C_QP_RESETS, 12);
+VALUE(LOWLAT_C_BUDGET_MISSES, 13);
+VALUE(LOWLAT_C_BACKLOG, 14);
+VALUE(LOWLAT_C_LAST_MESSAGE_AGE_NS, 15);
+VALUE(LOWLAT_C_LONGEST_STALL_NS, 16);
+VALUE(LOWLAT_C_TURNAROUND_SUM_NS, 17);
+VALUE(LOWLAT_FOREVER, -1);
+VALUE(LOWLAT_SLEEP, 1);
+VALUE(LOWLAT_KEEP_HOT, 2);
