@@ -6,45 +6,6 @@
 namespace lowlat {
 namespace {
 
-// The bus's own record of the sender. sd-bus would read the groups from /proc, which can be raced.
-Caller identify(sd_bus_message *call) {
-    sd_bus_message *answer = nullptr;
-    bus::check(sd_bus_call_method(sd_bus_message_get_bus(call), "org.freedesktop.DBus",
-                                  "/org/freedesktop/DBus", "org.freedesktop.DBus",
-                                  "GetConnectionCredentials", nullptr, &answer, "s",
-                                  sd_bus_message_get_sender(call)));
-    const bus::Message owner(answer);
-
-    Caller caller{static_cast<uid_t>(-1), {}};
-    bus::check(sd_bus_message_enter_container(answer, 'a', "{sv}"));
-    while (bus::check(sd_bus_message_enter_container(answer, 'e', "sv")) > 0) {
-        const auto key = bus::read<std::string>(answer);
-        if (key == "UnixUserID") {
-            bus::check(sd_bus_message_read(answer, "v", "u", &caller.uid));
-        } else if (key == "UnixGroupIDs") {
-            bus::check(sd_bus_message_enter_container(answer, 'v', "au"));
-            const void *groups = nullptr;
-            size_t size = 0;
-            bus::check(sd_bus_message_read_array(answer, 'u', &groups, &size));
-            const auto *first = static_cast<const gid_t *>(groups);
-            caller.groups.assign(first, first + size / sizeof(gid_t));
-            bus::check(sd_bus_message_exit_container(answer));
-        } else {
-            bus::check(sd_bus_message_skip(answer, "v"));
-        }
-        bus::check(sd_bus_message_exit_container(answer));
-    }
-    return caller;
-}
-
-Caller require_root(sd_bus_message *call) {
-    Caller caller = identify(call);
-    if (caller.uid != 0)
-        throw Failure(Cause::denied, "permission denied: only root may change channels; run the "
-                                     "command again with sudo");
-    return caller;
-}
-
 int get_version(sd_bus * /*connection*/, const char * /*path*/, const char * /*interface*/,
                 const char * /*property*/, sd_bus_message *reply, void * /*self*/,
                 sd_bus_error * /*error*/) {
@@ -124,6 +85,48 @@ BusServer::BusServer(sd_bus *connection, Channels &channels, std::function<void(
     bus::check(
         sd_bus_add_object_vtable(connection, &slot, bus::path, bus::interface, members, this));
     object_.reset(slot);
+}
+
+// The bus's own record of the sender. sd-bus would read the groups from /proc, which can be raced.
+Caller BusServer::identify(sd_bus_message *call) {
+    // Nothing else reads this connection.
+    while (sd_bus_process(questions_.get(), nullptr) > 0) {
+    }
+
+    sd_bus_message *answer = nullptr;
+    bus::check(sd_bus_call_method(questions_.get(), "org.freedesktop.DBus", "/org/freedesktop/DBus",
+                                  "org.freedesktop.DBus", "GetConnectionCredentials", nullptr,
+                                  &answer, "s", sd_bus_message_get_sender(call)));
+    const bus::Message owner(answer);
+
+    Caller caller{static_cast<uid_t>(-1), {}};
+    bus::check(sd_bus_message_enter_container(answer, 'a', "{sv}"));
+    while (bus::check(sd_bus_message_enter_container(answer, 'e', "sv")) > 0) {
+        const auto key = bus::read<std::string>(answer);
+        if (key == "UnixUserID") {
+            bus::check(sd_bus_message_read(answer, "v", "u", &caller.uid));
+        } else if (key == "UnixGroupIDs") {
+            bus::check(sd_bus_message_enter_container(answer, 'v', "au"));
+            const void *groups = nullptr;
+            size_t size = 0;
+            bus::check(sd_bus_message_read_array(answer, 'u', &groups, &size));
+            const auto *first = static_cast<const gid_t *>(groups);
+            caller.groups.assign(first, first + size / sizeof(gid_t));
+            bus::check(sd_bus_message_exit_container(answer));
+        } else {
+            bus::check(sd_bus_message_skip(answer, "v"));
+        }
+        bus::check(sd_bus_message_exit_container(answer));
+    }
+    return caller;
+}
+
+Caller BusServer::require_root(sd_bus_message *call) {
+    Caller caller = identify(call);
+    if (caller.uid != 0)
+        throw Failure(Cause::denied, "permission denied: only root may change channels; run the "
+                                     "command again with sudo");
+    return caller;
 }
 
 void BusServer::announce(const std::string &name, uint32_t state, uint32_t generation) {

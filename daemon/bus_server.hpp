@@ -22,6 +22,9 @@ private:
     template <Method method>
     static int dispatch(sd_bus_message *call, void *self, sd_bus_error *error) noexcept;
 
+    Caller identify(sd_bus_message *call);
+    Caller require_root(sd_bus_message *call);
+
     void add_channel(sd_bus_message *call, sd_bus_message *reply);
     void connect_channel(sd_bus_message *call, sd_bus_message *reply);
     void remove_channel(sd_bus_message *call, sd_bus_message *reply);
@@ -31,6 +34,8 @@ private:
     void get_stats(sd_bus_message *call, sd_bus_message *reply);
 
     sd_bus *connection_;
+    // Waiting for an answer on the other would queue every call that came meanwhile.
+    bus::Connection questions_ = bus::connect_to_system_bus();
     Channels &channels_;
     std::function<void()> changed_;
     Handle<sd_bus_slot, sd_bus_slot_unref> object_;

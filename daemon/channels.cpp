@@ -14,6 +14,10 @@ std::optional<std::string> unless_empty(const std::string &text) {
     return text.empty() ? std::nullopt : std::optional(text);
 }
 
+lowlat_settings for_engine(const Settings &settings) {
+    return settings.for_engine(settings.cpu.value_or(CpuList::online().last()));
+}
+
 bool leads_to(const lowlat_path &path, const Peer &peer) {
     return Peer{Address::from_bytes(path.peer_gid), path.peer_qpn, path.peer_psn} == peer;
 }
@@ -68,8 +72,7 @@ Wanted &Channels::find(const std::string &name) {
 }
 
 void Channels::create(const std::string &name, const Wanted &wanted, const std::string &device) {
-    const uint32_t cpu = wanted.settings.cpu.value_or(CpuList::online().last());
-    engine_.create(name, wanted.settings.for_engine(cpu), device, wanted.to_note());
+    engine_.create(name, for_engine(wanted.settings), device, wanted.to_note());
     wanted_[name] = wanted;
 }
 
@@ -101,8 +104,17 @@ void Channels::apply(const std::string &name, const ConfiguredChannel &configure
         update(name, wanted);
         return;
     }
-    if (found != wanted_.end())
+    if (found != wanted_.end()) {
+        if (found->second.file.empty())
+            throw Failure(Cause::exists,
+                          "channel '{0}' was added by hand with other settings, and stays; remove "
+                          "it with: lowlatctl channel remove {0}",
+                          name);
+        engine_.check_replacement(engine_.observe(name), for_engine(wanted.settings));
+        if (found->second.programmed_generation != 0)
+            wanted.programmed_generation = Wanted::earlier_channel;
         erase(name);
+    }
     // Its device may come later; reconcile() binds it.
     create(name, wanted, "");
 }
@@ -227,7 +239,11 @@ void Channels::reconcile(Observed channel, GidCache &gids) {
         return;
     try {
         if (!channel.queue) {
-            engine_.bind(channel, choose_device(find(name).settings.device, rdma_devices()));
+            Wanted wanted = find(name);
+            wanted.device = choose_device(
+                wanted.device.empty() ? wanted.settings.device : wanted.device, rdma_devices());
+            engine_.bind(channel, wanted.device);
+            update(name, wanted);
             channel = engine_.observe(name);
         }
         if (channel.queue)

@@ -4,6 +4,7 @@
 #include "daemon/log.hpp"
 #include "daemon/memory.hpp"
 #include "daemon/module.hpp"
+#include "host/cpus.hpp"
 #include "host/rdma.hpp"
 #include "model/failure.hpp"
 #include "model/units.hpp"
@@ -163,11 +164,26 @@ NetlinkMessage KernelEngine::message(lowlat_command command, const std::string &
     return result;
 }
 
+lowlat_ioc_measure KernelEngine::measure(const std::string &name,
+                                         const lowlat_settings &settings) const {
+    lowlat_ioc_measure request{.settings = settings, .memory_size = 0, .memory_left = 0};
+    check_result(-call(LOWLAT_IOC_MEASURE, request), "lay out", name);
+    return request;
+}
+
+void KernelEngine::check_replacement(const Observed &replaced,
+                                     const lowlat_settings &settings) const {
+    const auto needs = measure(replaced.name, settings);
+    if (!CpuList::online().contains(settings.cpu))
+        explain(ERANGE, replaced.name, settings, "", needs.memory_size);
+    if (needs.memory_size > needs.memory_left + replaced.memory_size)
+        explain(EDQUOT, replaced.name, settings, "", needs.memory_size);
+}
+
 void KernelEngine::create(const std::string &name, const lowlat_settings &settings,
                           const std::string &device, const std::string &note) {
-    lowlat_ioc_measure measure{.settings = settings, .memory_size = 0};
-    check_result(-call(LOWLAT_IOC_MEASURE, measure), "lay out", name);
-    const auto memory = ChannelMemory::create(name, measure.memory_size);
+    const uint64_t size = measure(name, settings).memory_size;
+    const auto memory = ChannelMemory::create(name, size);
 
     lowlat_ioc_create request{};
     copy_text(request.name, name);
@@ -178,7 +194,7 @@ void KernelEngine::create(const std::string &name, const lowlat_settings &settin
     request.note_size = static_cast<uint32_t>(note.size());
     request.port = rdma_port;
     if (const int result = call(LOWLAT_IOC_CREATE, request); result < 0)
-        explain(-result, name, settings, device, measure.memory_size);
+        explain(-result, name, settings, device, size);
 }
 
 Fd KernelEngine::memory_of(const std::string &name) const {

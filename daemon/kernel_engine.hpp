@@ -5,6 +5,8 @@
 #include "daemon/netlink.hpp"
 #include "daemon/observed.hpp"
 
+#include <lowlat/abi/ioctl.h>
+
 namespace lowlat {
 
 struct Attachment {
@@ -22,6 +24,8 @@ public:
     // With no device, the channel starts down.
     void create(const std::string &name, const lowlat_settings &settings, const std::string &device,
                 const std::string &note);
+    // Throws if create() is bound to fail, even once `replaced` has gone.
+    void check_replacement(const Observed &replaced, const lowlat_settings &settings) const;
     void bind(const Observed &channel, const std::string &device);
     void connect(const std::string &name, const std::optional<lowlat_path> &path);
     void set_note(const std::string &name, const std::string &note);
@@ -40,6 +44,8 @@ private:
     template <typename Request> int call(unsigned long command, Request &request) const;
     [[nodiscard]] int bind_fresh_memory(const Observed &channel, const std::string &device) const;
 
+    [[nodiscard]] lowlat_ioc_measure measure(const std::string &name,
+                                             const lowlat_settings &settings) const;
     [[nodiscard]] Fd memory_of(const std::string &name) const;
     [[nodiscard]] NetlinkMessage message(lowlat_command command, int flags = 0) const;
     [[nodiscard]] NetlinkMessage message(lowlat_command command, const std::string &name) const;

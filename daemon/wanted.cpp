@@ -10,6 +10,7 @@ constexpr int note_version = 1;
 std::string Wanted::to_note() const {
     return Json{{"version", note_version},
                 {"settings", settings.to_words()},
+                {"device", device},
                 {"file", file},
                 {"connected", connected ? connected->to_words() : Words{}},
                 {"programmed_generation", programmed_generation}}
@@ -22,6 +23,7 @@ Wanted Wanted::from_note(const std::string &note) {
         throw Failure(Cause::failed, "its note has version {}, not {}", json.at("version").dump(),
                       note_version);
     return {.settings = Settings::from_words(json.at("settings").get<Words>()),
+            .device = json.at("device").get<std::string>(),
             .file = json.at("file").get<std::string>(),
             .connected = Peer::from_words(json.at("connected").get<Words>()),
             .programmed_generation = json.at("programmed_generation").get<uint32_t>()};

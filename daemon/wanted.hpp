@@ -8,8 +8,12 @@
 namespace lowlat {
 
 struct Wanted {
+    // For programmed_generation: the peer knows a channel that this one replaced.
+    static constexpr uint32_t earlier_channel = UINT32_MAX;
+
     Settings settings;
-    std::string file;                   // empty if it was added by hand
+    std::string device; // once bound, so that a guess is not made again among other devices
+    std::string file;   // empty if it was added by hand
     std::optional<Peer> connected;      // by `channel connect`; it overrides the settings' peer
     uint32_t programmed_generation = 0; // the one whose QP number and rkey the peer was given
 

@@ -45,6 +45,9 @@ static int measure(union argument *argument)
 		return -EINVAL;
 	lowlat_layout_plan(&layout, &argument->measure.settings, PAGE_SIZE);
 	argument->measure.memory_size = layout.size;
+	mutex_lock(&lowlat_lock);
+	argument->measure.memory_left = (u64)lowlat_memory_pages_left() << PAGE_SHIFT;
+	mutex_unlock(&lowlat_lock);
 	return 0;
 }
 

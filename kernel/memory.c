@@ -19,11 +19,12 @@ MODULE_PARM_DESC(max_pinned_mib, "Most memory for all channels, in MiB (0: a qua
 
 static unsigned long total_charged_pages;
 
-static unsigned long pages_allowed(void)
+unsigned long lowlat_memory_pages_left(void)
 {
 	unsigned long mib = READ_ONCE(max_pinned_mib);
+	unsigned long allowed = mib ? mib << (20 - PAGE_SHIFT) : totalram_pages() / 4;
 
-	return mib ? mib << (20 - PAGE_SHIFT) : totalram_pages() / 4;
+	return allowed - min(allowed, total_charged_pages);
 }
 
 static unsigned int seals_of(struct file *file)
@@ -82,7 +83,7 @@ static int check_file(struct lowlat_memory *memory, const struct lowlat_ioc_memo
 	memory->charged_pages = DIV_ROUND_UP(i_size_read(file_inode(memory->file)), PAGE_SIZE);
 	if (memory->charged_pages < memory->page_count || !caller_maps(memory, source))
 		return -EINVAL;
-	if (total_charged_pages + memory->charged_pages > pages_allowed() ||
+	if (memory->charged_pages > lowlat_memory_pages_left() ||
 	    memory->page_count > INT_MAX / sizeof(*memory->pages))
 		return -EDQUOT;
 	return 0;

@@ -74,10 +74,13 @@ void lowlat_poller_start(struct lowlat_member *member)
 	request(member, false);
 }
 
+/* Onto the caller's CPU, which is evidently not starved. No balancer looks at an isolated one. */
 static void let_roam(struct lowlat_poller *poller, bool roam)
 {
+	unsigned int cpu = roam ? raw_smp_processor_id() : poller->cpu;
+
 	WRITE_ONCE(poller->may_roam, roam);
-	set_cpus_allowed_ptr(poller->thread, roam ? cpu_possible_mask : cpumask_of(poller->cpu));
+	set_cpus_allowed_ptr(poller->thread, cpumask_of(cpu));
 }
 
 void lowlat_poller_stop(struct lowlat_member *member)

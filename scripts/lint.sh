@@ -24,7 +24,7 @@ check_licences() {
         esac
         head -n 3 "$file" | grep -qE "SPDX-License-Identifier: $licence( \*/| -->)?$" ||
             { echo "$file: no SPDX line for $licence" && status=1; }
-    done < <(files | grep -vE '^(LICENSES/|VERSION$)')
+    done < <(files | grep -vE '^(LICENSES/|VERSION$|packaging/debian/source/format$)')
     return $status
 }
 

@@ -8,18 +8,19 @@
 . "$ROOT/tests/install/rows.sh"
 
 quick_rows=(native 6.1 6.12)
-slow_rows=(7 arm64 arm64-16k debian13 prometheus packages outside systemd debug)
+slow_rows=(7 arm64 arm64-16k debian13 prometheus packages outside systemd)
+all_rows="${quick_rows[*]} ${slow_rows[*]} debug"
 rows=()
 cases=()
 for word in "$@"; do
     if [ "$word" = --all ]; then
         rows+=("${quick_rows[@]}" "${slow_rows[@]}")
-    elif [[ " ${quick_rows[*]} ${slow_rows[*]} " == *" $word "* ]]; then
+    elif [[ " $all_rows " == *" $word "* ]]; then
         rows+=("$word")
     elif [ "$word" = guards ] || [ -e "$ROOT/tests/vm/cases/$word.sh" ]; then
         cases+=("$word")
     else
-        die "'$word' is not valid; use --all, a case in tests/vm/cases, or a row: ${quick_rows[*]} ${slow_rows[*]}" 2
+        die "'$word' is not valid; use --all, a case in tests/vm/cases, or a row: $all_rows" 2
     fi
 done
 [ ${#rows[@]} -gt 0 ] || [ ${#cases[@]} -eq 0 ] || rows=(6.1)

@@ -71,16 +71,16 @@ run_qemu() {
 
 # boot KERNEL CMD...: runs CMD as root in the current folder, and gives its output and status.
 boot() (
-    local name=$1 system='' kernel module job guest='' folder=$PWD command=("${@:2}")
+    local name=$1 system='' programs=$BUILD kernel module job guest='' folder=$PWD command=("${@:2}")
     if is_arm64 "$name"; then
         need arm64
         system=$(arm64_root)
-        local BUILD=$BUILD/arm64
+        programs=$BUILD/arm64
         # shellcheck disable=SC2034 # build_programs reads it
         cmake_options=(--toolchain "$ROOT/scripts/arm64.cmake" -DCMAKE_SYSROOT="$system"
             -DLOWLAT_TESTS=OFF)
     fi
-    build_programs
+    BUILD=$programs build_programs
     kernel=$(kernel_dir "$name")
     module=$(build_module "$name")
     index_module "$kernel" "$module"
@@ -92,7 +92,7 @@ boot() (
     printf '%s\n' "$ROOT" "$kernel" "$folder" >"$job/host-folders"
     # shellcheck disable=SC2034 # the guest reads it
     local host_path=$PATH
-    declare -p ROOT BUILD host_path kernel module folder command >"$job/job"
+    declare -p ROOT BUILD programs host_path kernel module folder command >"$job/job"
     mkfifo "$job/stdout" "$job/stderr"
 
     run_qemu "$name" "$kernel" "$job" </dev/null &

@@ -3,7 +3,7 @@
 # PID 1 of a guest: makes a small system out of the host's files, runs the job and powers off.
 
 # The job sets these.
-declare ROOT BUILD host_path kernel module folder command
+declare ROOT BUILD programs host_path kernel module folder command
 # shellcheck source=/dev/null
 . /run/job/job
 export PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:$host_path HOME=/root LANG=C.UTF-8 ROOT BUILD
@@ -22,8 +22,8 @@ set_up() {
 
     mount --bind "$kernel/$modules" "$modules"
     mount --bind "$module" "$modules/updates/lowlat.ko"
-    cp "$BUILD"/bin/* /usr/local/bin/
-    cp -P "$BUILD"/lib/* /usr/local/lib/
+    cp "$programs"/bin/* /usr/local/bin/
+    cp -P "$programs"/lib/* /usr/local/lib/
     cp "$ROOT/packaging/org.lowlat.Daemon1.conf" /etc/dbus-1/system.d/
     grep -q '^lowlat:' /etc/group || echo 'lowlat:x:64790:' >>/etc/group
     # The host's own set-up must not leak in.

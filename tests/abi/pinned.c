@@ -48,9 +48,10 @@ FIELD(lowlat_ioc_version, abi_version, 0, 4);
 FIELD(lowlat_ioc_version, reserved, 4, 4);
 FIELD(lowlat_ioc_version, release, 8, 32);
 
-SIZE(lowlat_ioc_measure, 80);
+SIZE(lowlat_ioc_measure, 88);
 FIELD(lowlat_ioc_measure, settings, 0, 72);
 FIELD(lowlat_ioc_measure, memory_size, 72, 8);
+FIELD(lowlat_ioc_measure, memory_left, 80, 8);
 
 SIZE(lowlat_ioc_memory, 16);
 FIELD(lowlat_ioc_memory, address, 0, 8);
@@ -237,7 +238,7 @@ VALUE(LOWLAT_STATE_FAILED, 3);
 VALUE(LOWLAT_STATE_REMOVED, 4);
 VALUE(LOWLAT_IOC_TYPE, 185);
 VALUE(LOWLAT_IOC_VERSION, 0x8028b940);
-VALUE(LOWLAT_IOC_MEASURE, 0xc050b941);
+VALUE(LOWLAT_IOC_MEASURE, 0xc058b941);
 VALUE(LOWLAT_IOC_CREATE, 0x40e8b942);
 VALUE(LOWLAT_IOC_BIND, 0x4098b943);
 VALUE(LOWLAT_IOC_GET_MEMORY, 0x4040b944);

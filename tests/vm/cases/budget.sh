@@ -26,3 +26,14 @@ expect_stats m budget_misses=0
 taskset -c 0 timeout 2 chrt -f 1 taskset -c 1 sh -c 'while :; do :; done' || true
 expect_stats m 'budget_misses>0' 'longest_stall_ns>500000000' 'max_ns>500000000'
 stop_traffic
+
+echo "A starved poller does not hold up the control plane"
+runtime=$(</proc/sys/kernel/sched_rt_runtime_us)
+echo -1 >/proc/sys/kernel/sched_rt_runtime_us
+taskset -pc 0 $$ >/dev/null
+taskset -pc 0 "$(<"$DAEMON_PID")" >/dev/null
+chrt -f 1 taskset -c 1 sh -c 'while :; do :; done' &
+lowlatctl channel connect m --peer 192.0.2.9 --qpn 2
+end $!
+echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us
+within 10 grep -qx 'Cpus_allowed_list:.1' "/proc/$(pgrep -x lowlat/1)/status"

@@ -51,6 +51,17 @@ reload "lowlat.toml:5: qpn: 'two' is not valid"
 expect_channel changed slots=9
 sed -i 's/"two"/2/' /etc/lowlat/lowlat.toml
 
+echo "Nor does a replacement that cannot be made, or the namesake of a channel added by hand"
+sed -i 's/slots = 10/slots = 65536\nslot_size = "1MiB"/' /etc/lowlat/lowlat.toml
+printf '[channel.by-hand]\nwire = "loop"\nslots = 3\n' >>/etc/lowlat/lowlat.toml
+reload "'by-hand' was added by hand.*limit on pinned memory"
+expect_channel changed slots=9
+expect_channel by-hand slots=1024
+sed -i '/1MiB/d; s/65536/9/; /channel.by-hand/,$d; s/slot_size = 32/slot_size = 64/' /etc/lowlat/lowlat.toml
+reload 'read .* again'
+expect_channel kept slot_size=64 state=up
+grep -q 'needs reprogramming' show.json
+
 echo "A saved channel comes back with the module"
 lowlatctl channel add saved --wire hsb --slots 7 --turnaround-budget 4us --group lowlat --save
 lowlatctl channel connect saved --peer 192.0.2.4 --qpn 6 --save

@@ -17,6 +17,7 @@ struct lowlat_ioc_version {
 struct lowlat_ioc_measure {
 	struct lowlat_settings settings;
 	__aligned_u64 memory_size;	/* out */
+	__aligned_u64 memory_left;	/* out: how much more may be pinned */
 };
 
 /* A memfd sealed with F_SEAL_SHRINK, F_SEAL_GROW and F_SEAL_SEAL, and the caller's mapping. */
