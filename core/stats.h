@@ -28,7 +28,8 @@ static inline void lowlat_count(struct lowlat_stats *stats, enum lowlat_counter 
 
 static inline __u32 lowlat_bucket_of(__u64 ns)
 {
-	__u32 shift = 63 - LOWLAT_BUCKET_BITS - __builtin_clzll(ns | 1U << LOWLAT_BUCKET_BITS);
+	__u32 zeros = (__u32)__builtin_clzll(ns | 1U << LOWLAT_BUCKET_BITS);
+	__u32 shift = 63 - LOWLAT_BUCKET_BITS - zeros;
 	__u32 bucket = (shift << LOWLAT_BUCKET_BITS) + (__u32)(ns >> shift);
 
 	return bucket < LOWLAT_BUCKETS ? bucket : LOWLAT_BUCKETS - 1;

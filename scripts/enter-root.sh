@@ -22,5 +22,5 @@ printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin "$layer/root/usr/sbin
 status=0
 chroot "$layer/root" env -i -C "$checkout" PATH=/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8 \
     CCACHE_DIR="$cache/ccache-root" "${@:4}" || status=$?
-chown -R --no-dereference --reference="$checkout" "$checkout/build"
+[ -O "$checkout" ] || chown -R --no-dereference --reference="$checkout" "$checkout/build"
 exit "$status"
