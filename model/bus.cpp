@@ -105,12 +105,18 @@ int check(int result) {
 
 Connection connect_to_system_bus() {
     sd_bus *connection = nullptr;
-    if (const int result = sd_bus_open_system(&connection); result < 0)
+    const char *unique_name = nullptr;
+    int result = sd_bus_open_system(&connection);
+    Connection owner(connection);
+    // This finishes the greeting, which sd-bus would put off until the bus had lost patience.
+    if (result >= 0)
+        result = sd_bus_get_unique_name(connection, &unique_name);
+    if (result < 0)
         throw Failure(Cause::failed,
                       "cannot reach the system bus, which lowlatd serves on ({}); start both "
                       "with: sudo systemctl start dbus lowlatd",
                       describe_errno(-result));
-    return Connection(connection);
+    return owner;
 }
 
 void append(sd_bus_message *message, const std::string &text) {

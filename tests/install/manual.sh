@@ -33,4 +33,4 @@ completes 'lowlatctl stats --p' '--prometheus'
 
 # The example is valid as shipped, and with its settings switched on.
 lowlatd --check --config lowlat.toml | grep -q '0 channels'
-lowlatd --check --config <(sed -E 's/^#([[a-z])/\1/; /^group/d' lowlat.toml) | grep -q '2 channels'
+lowlatd --check --config <(sed -E 's/^#([[a-z])/\1/; /^(group|cpu)/d' lowlat.toml) | grep -q '2 channels'

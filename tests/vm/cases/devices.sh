@@ -4,6 +4,10 @@
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
+# The bus drops a connection that has not said hello in time. lowlatd has two, and this is a third.
+[ "$(dbus-send --system --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.ListNames |
+    grep -c '":1\.')" -eq 3 ]
+
 bus=(dbus-send --system --print-reply --dest=org.lowlat.Daemon1 /org/lowlat/Daemon1)
 "${bus[@]}" org.freedesktop.DBus.Introspectable.Introspect >introspection
 grep -q '<method name="GetStats">' introspection
