@@ -135,7 +135,7 @@ std::string format_prometheus(const std::vector<ChannelStats> &channels,
     for (const auto &each : channels)
         write_histogram(out, each);
 
-    out.family("port_counter_total", "The RDMA port's own counters, in the driver's units.");
+    out.family("port_events_total", "The RDMA port's own counters, in the driver's units.");
     for (const auto &[device, counters] : ports)
         for (const auto &[name, value] : counters)
             out.sample(label("device", device) + "," + label("counter", name), value);

@@ -25,6 +25,6 @@ groups:
         annotations:
           summary: "The QP number or rkey of {{ $labels.channel }} has changed"
       - alert: LowlatPortDiscarding
-        expr: increase(lowlat_port_counter_total{counter=~"out_of_buffer|port_rcv_errors"}[5m]) > 0
+        expr: increase(lowlat_port_events_total{counter=~"out_of_buffer|port_rcv_errors"}[5m]) > 0
         annotations:
           summary: "{{ $labels.device }} is discarding packets ({{ $labels.counter }})"

@@ -36,7 +36,7 @@ TEST_CASE("metrics have base units, cumulative buckets, and no sample for the un
              R"(lowlat_turnaround_seconds_bucket{channel="c",le="4.096e-06"} 6)",
              R"(lowlat_turnaround_seconds_bucket{channel="c",le="+Inf"} 7)",
              R"(lowlat_turnaround_seconds_sum{channel="c"} 9e-06)",
-             R"(lowlat_port_counter_total{device="a\"b\\",counter="out_of_buffer"} 3)",
+             R"(lowlat_port_events_total{device="a\"b\\",counter="out_of_buffer"} 3)",
          })
         CHECK(has(text, std::string("\n") + line + "\n"));
     CHECK(!has(text, "rx_lost"));

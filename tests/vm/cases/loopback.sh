@@ -31,6 +31,6 @@ fpga plain --frames "$frames"
 
 lowlatctl stats --prometheus >metrics
 grep -qx "lowlat_turnaround_seconds_count{channel=\"mirror\"} $frames" metrics
-grep -qE '^lowlat_port_counter_total\{device="rxe0",counter="rcvd_pkts"\} [1-9]' metrics
+grep -qE '^lowlat_port_events_total\{device="rxe0",counter="rcvd_pkts"\} [1-9]' metrics
 lowlatctl stats --json | jq -e '[.channels[].name] == ["large", "mirror", "plain"]'
 lowlatctl stats plain --watch --count 2 --json | jq -se 'map(.channels[0].rx_per_second) == [null, 0]'
