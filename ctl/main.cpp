@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 // lowlatctl's command line.
+#include "ctl/bench/flags.hpp"
 #include "ctl/commands.hpp"
+#include "ctl/host/flags.hpp"
 #include "model/command_line.hpp"
 #include "model/units.hpp"
 
@@ -20,6 +22,8 @@ public:
         add_stats();
         add_channel();
         add_send_and_recv();
+        add_bench_commands(app_, chosen_);
+        add_host_commands(app_, chosen_);
     }
 
     int run(int argc, char **argv) {
@@ -28,7 +32,7 @@ public:
                 return 0;
             if (named_)
                 check_channel_name(arguments_.name);
-            return chosen_(arguments_);
+            return chosen_();
         } catch (const SettingFailure &failure) {
             throw Failure(Cause::invalid, "{}: {}", flag_for(failure.key()), failure.problem());
         }
@@ -38,7 +42,9 @@ private:
     using Command = int (*)(const Arguments &);
 
     CLI::App *add_command(CLI::App &parent, const char *name, const char *help, Command command) {
-        return parent.add_subcommand(name, help)->callback([this, command] { chosen_ = command; });
+        return parent.add_subcommand(name, help)->callback([this, command] {
+            chosen_ = [this, command] { return command(arguments_); };
+        });
     }
 
     CLI::Option *add_name(CLI::App *command) {
@@ -133,7 +139,7 @@ private:
     CLI::App app_{"Controls and watches lowlat's channels.", "lowlatctl"};
     Arguments arguments_;
     bool named_ = false;
-    Command chosen_ = nullptr;
+    Chosen chosen_;
 };
 
 int run(int argc, char **argv) { return CommandLine().run(argc, argv); }

@@ -4,6 +4,7 @@ install(TARGETS lowlatd DESTINATION ${CMAKE_INSTALL_SBINDIR})
 
 configure_file(lowlatd.service.in lowlatd.service @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lowlatd.service DESTINATION lib/systemd/system)
+add_subdirectory(tune)
 install(FILES lowlat.sysusers RENAME lowlat.conf DESTINATION lib/sysusers.d)
 install(FILES org.lowlat.Daemon1.conf DESTINATION ${CMAKE_INSTALL_DATADIR}/dbus-1/system.d)
 install(FILES lowlatctl.bash RENAME lowlatctl

@@ -41,3 +41,6 @@ foreach(target arm64 cuda)
     add_test(NAME ring-header-${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/portability/check.sh ${target})
     set_tests_properties(ring-header-${target} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
+
+add_subdirectory(bench)
+add_subdirectory(host)

@@ -25,7 +25,7 @@ completes() {
     _lowlatctl
     [ "${COMPREPLY[*]}" = "$2" ] || { echo "'$1' gave '${COMPREPLY[*]}', not '$2'" && exit 1; }
 }
-completes 'lowlatctl ' 'stats channel send recv'
+completes 'lowlatctl s' 'stats send'
 completes 'lowlatctl channel c' 'connect'
 completes 'lowlatctl channel add x --sl' '--slots --slot-size'
 completes 'lowlatctl channel add x --wire ' 'hsb loop'

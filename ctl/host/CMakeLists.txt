@@ -1,0 +1,2 @@
+# SPDX-License-Identifier: MIT
+target_sources(lowlatctl PRIVATE flags.cpp)
