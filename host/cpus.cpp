@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "host/cpus.hpp"
 
+#include "host/sys/cores.hpp"
 #include "model/failure.hpp"
 #include "model/units.hpp"
 
@@ -40,5 +41,9 @@ bool CpuList::contains(uint32_t cpu) const {
 }
 
 uint32_t CpuList::last() const { return static_cast<uint32_t>(last_number(text, ",-")); }
+
+uint32_t default_poller_cpu(const std::string &rdma_device) {
+    return sys::choose_poller_cpu({}, rdma_device);
+}
 
 } // namespace lowlat

@@ -17,4 +17,9 @@ struct CpuList {
     [[nodiscard]] uint32_t last() const;
 };
 
+// Where a channel that names no CPU is polled: on a CPU of the applied tuning or, with none, on the
+// one that `lowlatctl tune` would choose. The name may be empty. The answer changes only when a
+// tuning is applied or reverted, or a CPU or the device comes or goes.
+uint32_t default_poller_cpu(const std::string &rdma_device);
+
 } // namespace lowlat
