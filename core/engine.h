@@ -22,7 +22,7 @@
  *                                         posts a batch, signalling its last if asked
  *   lowlat_port_reap(port, &token)        how many signalled sends completed, or negative; @token
  *                                         is the newest's. LOWLAT_PORT_SENDS may be outstanding
- *   lowlat_port_arm(port)                 asks for a wake-up; false if a completion already waits
+ *   lowlat_port_arm(port)                 asks for a wake-up; false if a receive already waits
  *   lowlat_port_notify(port)              wakes the client
  */
 #ifndef LOWLAT_CORE_ENGINE_H

@@ -360,9 +360,13 @@ bool lowlat_engine_poll(struct lowlat_engine *engine, __u64 now)
 	}
 	if (unlikely(now - engine->polled_at > *longest_stall))
 		lowlat_store(longest_stall, now - engine->polled_at);
-	engine->polled_at = now;
-	if (worked)
+	if (worked) {
 		engine->active_at = now;
+	} else {
+		lowlat_count(&engine->stats, LOWLAT_C_EMPTY_TURNS, 1);
+		lowlat_count(&engine->stats, LOWLAT_C_EMPTY_TURNS_NS, now - engine->polled_at);
+	}
+	engine->polled_at = now;
 	return worked;
 }
 
@@ -374,7 +378,7 @@ bool lowlat_engine_park(struct lowlat_engine *engine)
 	if (engine->rx_behind)
 		return false;
 	if (engine->connected &&
-	    (send_queue_reap(engine) || engine->faulted || !lowlat_port_arm(engine->port)))
+	    (!lowlat_port_arm(engine->port) || send_queue_reap(engine) || engine->faulted))
 		return false;
 	if (!engine->attached)
 		return true;

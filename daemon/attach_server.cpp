@@ -130,8 +130,7 @@ void AttachServer::serve(int socket) {
         const Attachment attachment = channels_.attach(request.name, caller, holder, request.flags);
 
         std::array<int, LOWLAT_FD_COUNT> fds{};
-        fds.fill(attachment.lease.get());
-        fds[LOWLAT_FD_MEMORY] = attachment.memory.get();
+        std::ranges::transform(attachment, fds.begin(), &Fd::get);
         send_reply(socket, 0, "", fds);
     } catch (const Failure &failure) {
         send_reply(socket, failure.error_number(), failure.what());

@@ -123,7 +123,7 @@ Caller BusServer::identify(sd_bus_message *call) {
 
 Caller BusServer::require_root(sd_bus_message *call) {
     Caller caller = identify(call);
-    if (caller.uid != 0)
+    if (!is_administrator(caller))
         throw Failure(Cause::denied, "permission denied: only root may change channels; run the "
                                      "command again with sudo");
     return caller;

@@ -5,6 +5,7 @@
 #include "host/check.hpp"
 #include "host/cpus.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace lowlat {
@@ -15,7 +16,13 @@ std::optional<std::string> unless_empty(const std::string &text) {
 }
 
 lowlat_settings for_engine(const Settings &settings) {
-    return settings.for_engine(settings.cpu.value_or(CpuList::online().last()));
+    return settings.for_engine(settings.cpu ? *settings.cpu : default_poller_cpu(settings.device));
+}
+
+Observed with_holder_name(Observed channel) {
+    if (channel.holder)
+        channel.holder_name = user_name(channel.holder->uid);
+    return channel;
 }
 
 bool leads_to(const lowlat_path &path, const Peer &peer) {
@@ -51,9 +58,9 @@ private:
     std::map<std::string, std::vector<Gid>> gids_;
 };
 
-Channels::Channels(KernelEngine &engine, Routes &routes, std::filesystem::path config_file)
-    : engine_(engine), routes_(routes), config_file_(std::move(config_file)) {
-    for (const Observed &channel : engine_.observe()) {
+Channels::Channels(Engines &engines, Routes &routes, std::filesystem::path config_file)
+    : engines_(engines), routes_(routes), config_file_(std::move(config_file)) {
+    for (const Observed &channel : observe()) {
         try {
             wanted_[channel.name] = Wanted::from_note(channel.note);
         } catch (const std::exception &error) {
@@ -71,19 +78,37 @@ Wanted &Channels::find(const std::string &name) {
     return found->second;
 }
 
+Engine &Channels::engine_of(const std::string &name) {
+    return engines_.named(find(name).settings.engine);
+}
+
+Observed Channels::observe(const std::string &name) {
+    return with_holder_name(engine_of(name).observe(name));
+}
+
+std::vector<Observed> Channels::observe() {
+    std::vector<Observed> channels;
+    for (Engine *engine : engines_.all())
+        for (Observed &channel : engine->observe())
+            channels.push_back(with_holder_name(std::move(channel)));
+    std::ranges::sort(channels, {}, &Observed::name);
+    return channels;
+}
+
 void Channels::create(const std::string &name, const Wanted &wanted, const std::string &device) {
-    engine_.create(name, for_engine(wanted.settings), device, wanted.to_note());
+    engines_.named(wanted.settings.engine)
+        .create(name, for_engine(wanted.settings), device, wanted.to_note());
     wanted_[name] = wanted;
 }
 
 void Channels::update(const std::string &name, const Wanted &wanted) {
     if (wanted != find(name))
-        engine_.set_note(name, wanted.to_note());
+        engine_of(name).set_note(name, wanted.to_note());
     find(name) = wanted;
 }
 
 void Channels::erase(const std::string &name) {
-    engine_.remove(name);
+    engine_of(name).remove(name);
     obstacles_.erase(name);
     wanted_.erase(name);
 }
@@ -110,7 +135,10 @@ void Channels::apply(const std::string &name, const ConfiguredChannel &configure
                           "channel '{0}' was added by hand with other settings, and stays; remove "
                           "it with: lowlatctl channel remove {0}",
                           name);
-        engine_.check_replacement(engine_.observe(name), for_engine(wanted.settings));
+        const bool same_engine = found->second.settings.engine == wanted.settings.engine;
+        engines_.named(wanted.settings.engine)
+            .check_room(name, for_engine(wanted.settings),
+                        same_engine ? observe(name).memory_size : 0);
         if (found->second.programmed_generation != 0)
             wanted.programmed_generation = Wanted::earlier_channel;
         erase(name);
@@ -217,7 +245,7 @@ void Channels::follow_peer(const Observed &channel, GidCache &gids) {
     Wanted wanted = find(channel.name);
     const auto &peer = wanted.peer();
     if (channel.path && !(peer && leads_to(*channel.path, *peer)))
-        engine_.connect(channel.name, std::nullopt);
+        engine_of(channel.name).connect(channel.name, std::nullopt);
     if (!peer)
         return;
 
@@ -226,7 +254,7 @@ void Channels::follow_peer(const Observed &channel, GidCache &gids) {
     const lowlat_path path = routes_.resolve(device, gids.of(device), *peer);
     if (!channel.path || std::memcmp(&path, &*channel.path, sizeof(path)) != 0 ||
         channel.state == LOWLAT_STATE_FAILED)
-        engine_.connect(channel.name, path);
+        engine_of(channel.name).connect(channel.name, path);
     if (wanted.programmed_generation == 0) {
         wanted.programmed_generation = channel.generation;
         update(channel.name, wanted);
@@ -242,9 +270,9 @@ void Channels::reconcile(Observed channel, GidCache &gids) {
             Wanted wanted = find(name);
             wanted.device = choose_device(
                 wanted.device.empty() ? wanted.settings.device : wanted.device, rdma_devices());
-            engine_.bind(channel, wanted.device);
+            engine_of(name).bind(channel, wanted.device);
             update(name, wanted);
-            channel = engine_.observe(name);
+            channel = observe(name);
         }
         if (channel.queue)
             follow_peer(channel, gids);
@@ -257,12 +285,12 @@ void Channels::reconcile(Observed channel, GidCache &gids) {
 
 void Channels::reconcile(const std::string &name) {
     GidCache gids;
-    reconcile(engine_.observe(name), gids);
+    reconcile(observe(name), gids);
 }
 
 void Channels::reconcile() {
     GidCache gids;
-    for (Observed &channel : engine_.observe())
+    for (Observed &channel : observe())
         reconcile(std::move(channel), gids);
 }
 
@@ -318,27 +346,24 @@ ChannelInfo Channels::describe(const Observed &channel, const Caller &caller,
 }
 
 ChannelInfo Channels::info(const std::string &name, const Caller &caller) {
-    find(name);
     GidCache gids;
-    return describe(engine_.observe(name), caller, gids);
+    return describe(observe(name), caller, gids);
 }
 
 std::vector<ChannelInfo> Channels::infos(const Caller &caller) {
     GidCache gids;
     std::vector<ChannelInfo> result;
-    for (const Observed &channel : engine_.observe())
+    for (const Observed &channel : observe())
         if (wanted_.contains(channel.name))
             result.push_back(describe(channel, caller, gids));
     return result;
 }
 
 std::vector<ChannelStats> Channels::stats(const std::string &name) {
-    if (!name.empty()) {
-        find(name);
-        return {engine_.observe(name).stats()};
-    }
+    if (!name.empty())
+        return {observe(name).stats()};
     std::vector<ChannelStats> result;
-    for (const Observed &channel : engine_.observe())
+    for (const Observed &channel : observe())
         result.push_back(channel.stats());
     return result;
 }
@@ -352,11 +377,11 @@ Attachment Channels::attach(const std::string &name, const Caller &caller,
         throw Failure(Cause::busy,
                       "channel '{}' reflects every message itself; add it again without --reflect",
                       name);
-    const Observed channel = engine_.observe(name);
+    const Observed channel = observe(name);
     if (const auto other = channel.attached())
         throw Failure(Cause::busy, "channel '{}' is held by {}; one application at a time", name,
                       other->text());
-    return engine_.attach(channel, holder, flags);
+    return engine_of(name).attach(channel, holder, flags);
 }
 
 } // namespace lowlat

@@ -2,7 +2,7 @@
 // The wanted channels, and the work of making the engine's match them.
 #pragma once
 
-#include "daemon/kernel_engine.hpp"
+#include "daemon/engines.hpp"
 #include "daemon/routes.hpp"
 #include "daemon/wanted.hpp"
 #include "host/accounts.hpp"
@@ -12,8 +12,8 @@ namespace lowlat {
 
 class Channels {
 public:
-    // Takes over the channels that the engine already has.
-    Channels(KernelEngine &engine, Routes &routes, std::filesystem::path config_file);
+    // Takes over the channels that the module already has.
+    Channels(Engines &engines, Routes &routes, std::filesystem::path config_file);
 
     // Touches only the channels whose settings changed. One that cannot be made does not stop the
     // others; such failures are thrown together at the end.
@@ -43,6 +43,9 @@ private:
     class GidCache;
 
     Wanted &find(const std::string &name);
+    Engine &engine_of(const std::string &name);
+    Observed observe(const std::string &name);
+    std::vector<Observed> observe();
     void create(const std::string &name, const Wanted &wanted, const std::string &device);
     void update(const std::string &name, const Wanted &wanted);
     void erase(const std::string &name);
@@ -57,7 +60,7 @@ private:
     [[nodiscard]] std::optional<std::string> detail(const Observed &channel) const;
     ChannelInfo describe(const Observed &channel, const Caller &caller, GidCache &gids) const;
 
-    KernelEngine &engine_;
+    Engines &engines_;
     Routes &routes_;
     std::filesystem::path config_file_;
     std::map<std::string, Wanted> wanted_;

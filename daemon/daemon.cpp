@@ -4,6 +4,7 @@
 
 #include "daemon/attach_server.hpp"
 #include "daemon/bus_server.hpp"
+#include "daemon/kernel_engine.hpp"
 #include "daemon/log.hpp"
 #include "daemon/module.hpp"
 #include "host/check.hpp"
@@ -11,7 +12,9 @@
 #include <boost/asio/signal_set.hpp>
 #include <systemd/sd-daemon.h>
 
+#include <list>
 #include <poll.h>
+#include <sys/resource.h>
 
 namespace lowlat {
 namespace {
@@ -31,10 +34,11 @@ bus::Connection connect_and_own_name() {
 
 class Daemon {
 public:
-    Daemon(const std::filesystem::path &config_file, const std::filesystem::path &run_directory)
-        : connection_(connect_and_own_name()), channels_(engine_, routes_, config_file),
+    Daemon(const DaemonOptions &options, ModuleUse module)
+        : engines_(module), connection_(connect_and_own_name()),
+          channels_(engines_, routes_, options.config_file),
           bus_(connection_.get(), channels_, [this] { reconcile_within(while_waiting); }),
-          attach_(io_, channels_, run_directory) {}
+          attach_(io_, channels_, options.run_directory) {}
 
     void run(const Config &config) {
         try {
@@ -43,7 +47,10 @@ public:
             log("{}", failure.what());
         }
         retry_if_waiting();
-        engine_watch_.whenever_readable([this] { on_engine_event(); });
+        for (Engine *engine : engines_.all())
+            engine_watches_.emplace_back(io_, engine->event_fd()).whenever_readable([this, engine] {
+                on_event(*engine);
+            });
         route_watch_.whenever_readable([this] {
             if (routes_.read_events())
                 reconcile_within(after_event);
@@ -66,7 +73,7 @@ public:
         }
         sd_notify(0, "STOPPING=1");
         if (lost_bus_)
-            throw Failure(Cause::failed, "the system bus has gone; channels keep running");
+            throw Failure(Cause::failed, "the system bus has gone; kernel channels keep running");
     }
 
 private:
@@ -94,11 +101,10 @@ private:
         bus_.announce(name, state, generation);
     }
 
-    void on_engine_event() {
+    void on_event(Engine &engine) {
+        if (!engine.read_events(std::bind_front(&Daemon::announce, this)))
+            return;
         reconcile_within(after_event);
-        if (!engine_.read_events(std::bind_front(&Daemon::announce, this)))
-            for (const Observed &channel : engine_.observe())
-                announce(channel.name, channel.state, channel.generation);
         serve_bus();
     }
 
@@ -153,14 +159,14 @@ private:
 
     asio::io_context io_{1};
     asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGHUP};
-    KernelEngine engine_;
+    Engines engines_;
     Routes routes_;
     bus::Connection connection_;
     Channels channels_;
     BusServer bus_;
     AttachServer attach_;
 
-    Watch engine_watch_{io_, engine_.event_fd()};
+    std::list<Watch> engine_watches_;
     Watch route_watch_{io_, routes_.event_fd()};
     Watch bus_watch_{io_, sd_bus_get_fd(connection_.get())};
     asio::steady_timer bus_timer_{io_};
@@ -170,14 +176,33 @@ private:
     bool lost_bus_ = false;
 };
 
+// A user channel takes up to seven descriptors, and the usual limit is 1024.
+void raise_descriptor_limit() {
+    if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 } // namespace
 
-void run_daemon(const std::filesystem::path &config_file,
-                const std::filesystem::path &run_directory) {
+void run_daemon(const DaemonOptions &options) {
     // Read first: a bad file must change nothing, not even load the module.
-    const Config config = load_config(config_file, check_against_host);
+    const Config config = load_config(options.config_file, check_against_host);
     std::signal(SIGPIPE, SIG_IGN);
-    Daemon(config_file, run_directory).run(config);
+    raise_descriptor_limit();
+    Daemon(options, module_use(config, options.no_module)).run(config);
+}
+
+void load_module_for(const DaemonOptions &options) {
+    try {
+        load_module();
+    } catch (const Failure &failure) {
+        if (module_use(load_config(options.config_file, check_against_host), options.no_module) ==
+            ModuleUse::required)
+            throw;
+        log("{}", failure.what());
+    }
 }
 
 void remove_channels_and_unload() {

@@ -5,11 +5,18 @@
 
 namespace lowlat {
 
-// Serves until SIGTERM or SIGINT. SIGHUP reads the configuration again.
-void run_daemon(const std::filesystem::path &config_file,
-                const std::filesystem::path &run_directory);
+struct DaemonOptions {
+    std::filesystem::path config_file;
+    std::filesystem::path run_directory;
+    bool no_module = false;
+};
 
-// Refuses while a daemon runs.
+// Until SIGTERM or SIGINT. Kernel channels keep running afterwards.
+void run_daemon(const DaemonOptions &options);
+
+// Fails only if the configuration cannot do without it.
+void load_module_for(const DaemonOptions &options);
+
 void remove_channels_and_unload();
 
 } // namespace lowlat

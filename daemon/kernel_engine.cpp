@@ -2,12 +2,10 @@
 #include "daemon/kernel_engine.hpp"
 
 #include "daemon/log.hpp"
-#include "daemon/memory.hpp"
 #include "daemon/module.hpp"
-#include "host/cpus.hpp"
 #include "host/rdma.hpp"
 #include "model/failure.hpp"
-#include "model/units.hpp"
+#include "user/memfd.hpp"
 
 #include <netlink/genl/ctrl.h>
 #include <netlink/genl/genl.h>
@@ -99,39 +97,24 @@ void check_result(int error, const char *action, const std::string &name) {
                       describe_errno(error));
 }
 
-// Why the module would not give a channel its resources.
-[[noreturn]] void explain(int error, const std::string &name, const lowlat_settings &settings,
-                          const std::string &device, uint64_t size) {
-    switch (error) {
-    case ENOSPC:
-        throw Failure(Cause::failed, "there are already {} channels, which is the most",
-                      LOWLAT_MAX_CHANNELS);
-    case EDQUOT:
-        throw Failure(Cause::failed,
-                      "channel '{}' needs {}, which passes the limit on pinned memory; use fewer "
-                      "or smaller slots, or raise /sys/module/lowlat/parameters/max_pinned_mib",
-                      name, show_size(size));
-    case ERANGE:
-        throw Failure(Cause::failed, "CPU {0} is offline; bring it back with: sudo chcpu -e {0}",
-                      settings.cpu);
-    case EOPNOTSUPP:
-    case EPROTONOSUPPORT:
-        throw Failure(Cause::failed,
-                      "{} is not a ConnectX (mlx5) or Soft-RoCE (rxe) device in Ethernet mode; "
-                      "see: rdma link",
-                      quote(device));
-    default:
-        throw Failure(Cause::failed, "the module could not set up channel '{}' ({}): {}", name,
-                      show_size(size), describe_errno(error));
-    }
+// For Engine::explain().
+void check_set_up(int result) {
+    if (result < 0)
+        throw std::system_error(-result, std::generic_category(), "the module refused");
+}
+
+// lowlatd never touches these pages: a client may have made that a SIGBUS.
+lowlat_ioc_memory for_ioctl(const Memfd &memory) {
+    return {
+        .address = reinterpret_cast<uintptr_t>(memory.base()), .fd = memory.fd(), .reserved = 0};
 }
 
 lowlat_ioc_bind bind_request(const std::string &name, const std::string &device,
-                             const ChannelMemory &memory) {
+                             const Memfd &memory) {
     lowlat_ioc_bind request{};
     copy_text(request.name, name);
     copy_text(request.device, device);
-    request.memory = memory.for_ioctl();
+    request.memory = for_ioctl(memory);
     request.port = rdma_port;
     return request;
 }
@@ -164,37 +147,33 @@ NetlinkMessage KernelEngine::message(lowlat_command command, const std::string &
     return result;
 }
 
-lowlat_ioc_measure KernelEngine::measure(const std::string &name,
-                                         const lowlat_settings &settings) const {
+Engine::Needs KernelEngine::measure(const lowlat_settings &settings) const {
     lowlat_ioc_measure request{.settings = settings, .memory_size = 0, .memory_left = 0};
-    check_result(-call(LOWLAT_IOC_MEASURE, request), "lay out", name);
-    return request;
+    if (call(LOWLAT_IOC_MEASURE, request) != 0)
+        throw Failure(Cause::failed, "the loaded module does not know these settings; load the new "
+                                     "one with: sudo lowlatd --unload, once lowlatd is stopped");
+    return {request.memory_size, request.memory_left};
 }
 
-void KernelEngine::check_replacement(const Observed &replaced,
-                                     const lowlat_settings &settings) const {
-    const auto needs = measure(replaced.name, settings);
-    if (!CpuList::online().contains(settings.cpu))
-        explain(ERANGE, replaced.name, settings, "", needs.memory_size);
-    if (needs.memory_size > needs.memory_left + replaced.memory_size)
-        explain(EDQUOT, replaced.name, settings, "", needs.memory_size);
+std::string_view KernelEngine::memory_advice() const {
+    return ", or raise /sys/module/lowlat/parameters/max_pinned_mib";
 }
 
 void KernelEngine::create(const std::string &name, const lowlat_settings &settings,
-                          const std::string &device, const std::string &note) {
-    const uint64_t size = measure(name, settings).memory_size;
-    const auto memory = ChannelMemory::create(name, size);
+                          const std::string &device, const std::string &note) try {
+    const auto memory = Memfd::create(name, measure(settings).memory_size);
 
     lowlat_ioc_create request{};
     copy_text(request.name, name);
     copy_text(request.device, device);
     request.settings = settings;
-    request.memory = memory.for_ioctl();
+    request.memory = for_ioctl(memory);
     request.note = reinterpret_cast<uintptr_t>(note.data());
     request.note_size = static_cast<uint32_t>(note.size());
     request.port = rdma_port;
-    if (const int result = call(LOWLAT_IOC_CREATE, request); result < 0)
-        explain(-result, name, settings, device, size);
+    check_set_up(call(LOWLAT_IOC_CREATE, request));
+} catch (const std::system_error &error) {
+    explain(error, name, settings, device);
 }
 
 Fd KernelEngine::memory_of(const std::string &name) const {
@@ -206,7 +185,7 @@ Fd KernelEngine::memory_of(const std::string &name) const {
 }
 
 int KernelEngine::bind_fresh_memory(const Observed &channel, const std::string &device) const {
-    const auto memory = ChannelMemory::create(channel.name, channel.memory_size);
+    const auto memory = Memfd::create(channel.name, channel.memory_size);
     auto request = bind_request(channel.name, device, memory);
     const int result = call(LOWLAT_IOC_BIND, request);
     if (result == 0)
@@ -214,34 +193,33 @@ int KernelEngine::bind_fresh_memory(const Observed &channel, const std::string &
     return result;
 }
 
-void KernelEngine::bind(const Observed &channel, const std::string &device) {
-    const auto memory = ChannelMemory::map(memory_of(channel.name));
+void KernelEngine::bind(const Observed &channel, const std::string &device) try {
+    const auto memory = Memfd::map(memory_of(channel.name));
     auto request = bind_request(channel.name, device, memory);
-    int result = call(LOWLAT_IOC_BIND, request);
-    if (result == -EUCLEAN)
-        result = bind_fresh_memory(channel, device);
-    if (result < 0)
-        explain(-result, channel.name, channel.settings, device, channel.memory_size);
+    const int result = call(LOWLAT_IOC_BIND, request);
+    check_set_up(result == -EUCLEAN ? bind_fresh_memory(channel, device) : result);
+} catch (const std::system_error &error) {
+    explain(error, channel.name, channel.settings, device);
 }
 
 Attachment KernelEngine::attach(const Observed &channel, const lowlat_holder &holder,
-                                uint32_t flags) {
+                                uint32_t flags) try {
     for (bool replaced = false;; replaced = true) {
-        auto memory = ChannelMemory::map(memory_of(channel.name));
+        const auto memory = Memfd::map(memory_of(channel.name));
         lowlat_ioc_attach request{};
         copy_text(request.name, channel.name);
         request.holder = holder;
-        request.memory = memory.for_ioctl();
+        request.memory = for_ioctl(memory);
         request.flags = flags;
 
-        int result = call(LOWLAT_IOC_ATTACH, request);
-        if (result >= 0)
-            return {std::move(memory).take_file(), Fd(result)};
-        if (result == -EUCLEAN && !replaced)
-            result = bind_fresh_memory(channel, "");
-        if (result < 0)
-            explain(-result, channel.name, channel.settings, "", channel.memory_size);
+        const int result = call(LOWLAT_IOC_ATTACH, request);
+        // The lease is also the notify and kick descriptors.
+        if (Fd lease(result); lease)
+            return {memory.share(), lease.duplicate(), lease.duplicate(), std::move(lease)};
+        check_set_up(result == -EUCLEAN && !replaced ? bind_fresh_memory(channel, "") : result);
     }
+} catch (const std::system_error &error) {
+    explain(error, channel.name, channel.settings, "");
 }
 
 void KernelEngine::connect(const std::string &name, const std::optional<lowlat_path> &path) {
@@ -266,7 +244,6 @@ std::vector<Observed> KernelEngine::observe() {
     std::vector<Observed> channels;
     const auto collect = [&](nlmsghdr *reply) { channels.push_back(parse_channel(reply)); };
     check_result(requests_.request(message(LOWLAT_CMD_GET, NLM_F_DUMP), collect), "list", "*");
-    std::ranges::sort(channels, {}, &Observed::name);
     return channels;
 }
 
@@ -278,12 +255,16 @@ Observed KernelEngine::observe(const std::string &name) {
 }
 
 bool KernelEngine::read_events(const StateReader &on_state) {
-    return events_.read_events([&](nlmsghdr *event) {
+    const bool complete = events_.read_events([&](nlmsghdr *event) {
         const Attributes attributes(event);
         if (genlmsg_hdr(event)->cmd == LOWLAT_CMD_STATE_EVENT)
             on_state(attributes.text(LOWLAT_A_NAME), attributes.u32(LOWLAT_A_STATE),
                      attributes.u32(LOWLAT_A_GENERATION));
     });
+    if (!complete)
+        for (const Observed &channel : observe())
+            on_state(channel.name, channel.state, channel.generation);
+    return true;
 }
 
 } // namespace lowlat

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/daemon.hpp"
-#include "daemon/module.hpp"
 #include "host/check.hpp"
 #include "model/command_line.hpp"
 #include "model/config.hpp"
@@ -13,6 +12,7 @@ namespace {
 int run(int argc, char **argv) {
     std::string config_file = default_config_path;
     std::string run_directory = LOWLAT_RUN_DIRECTORY;
+    bool no_module = false;
 
     CLI::App app("Configures lowlat's channels, and serves attach and D-Bus.", "lowlatd");
     const auto *named =
@@ -21,26 +21,31 @@ int run(int argc, char **argv) {
             ->capture_default_str();
     app.add_option("--run-dir", run_directory, "Where the attach socket goes")
         ->type_name("DIR")
+        ->envname("LOWLAT_RUN_DIR")
         ->capture_default_str();
     auto *check = app.add_flag("--check")->description("Only check the configuration");
     auto *load = app.add_flag("--load")->description("Only load the module")->excludes(check);
     auto *unload = app.add_flag("--unload")->description("Only remove all channels and the module");
     unload->excludes(check)->excludes(load);
+    app.add_flag("--no-module", no_module, "Run the user engine alone, which needs no root")
+        ->excludes(load)
+        ->excludes(unload);
     if (!parse_command_line(app, argc, argv))
         return 0;
 
     const auto path = std::filesystem::absolute(config_file);
     if (named->count() != 0 && !std::filesystem::exists(path))
         throw Failure(Cause::invalid, "--config: {} does not exist", quote(config_file));
+    const DaemonOptions options{path, run_directory, no_module};
     if (*load) {
-        load_module();
+        load_module_for(options);
     } else if (*unload) {
         remove_channels_and_unload();
     } else if (*check) {
         const size_t count = load_config(path, check_against_host).size();
         fmt::print("{}: valid, {} channel{}\n", config_file, count, count == 1 ? "" : "s");
     } else {
-        run_daemon(path, run_directory);
+        run_daemon(options);
     }
     return 0;
 }

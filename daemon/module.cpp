@@ -55,13 +55,15 @@ bool module_is_loaded() { return Module("lowlat").is_loaded(); }
 void load_module() {
     if (geteuid() != 0)
         fail_unprivileged();
+    // rdma-core needs it to list devices. Without it there are none, which a channel will say.
+    Module("ib_uverbs").load();
     if (const int error = Module("lowlat").load(); error != 0) {
         utsname system{};
         uname(&system);
-        throw Failure(Cause::failed, "{}", explain_load_failure(error, system.release, "/"));
+        throw Failure(Cause::failed,
+                      "{}; or do without it, by configuring a channel with engine = \"user\"",
+                      explain_load_failure(error, system.release, "/"));
     }
-    // rdma-core needs it to list devices. Without it there are none, which a channel will say.
-    Module("ib_uverbs").load();
 }
 
 void unload_module() {

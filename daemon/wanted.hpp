@@ -2,7 +2,7 @@
 // What was asked of a channel. The module keeps it as a note, so a restarted lowlatd has it back.
 #pragma once
 
-#include "daemon/observed.hpp"
+#include "model/observed.hpp"
 #include "model/settings.hpp"
 
 namespace lowlat {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <grp.h>
 #include <pwd.h>
+#include <unistd.h>
 
 namespace lowlat {
 namespace {
@@ -40,8 +41,11 @@ std::string attach_group(const Settings &settings) {
     return settings.user.empty() && settings.group.empty() ? "lowlat" : settings.group;
 }
 
+bool is_administrator(const Caller &caller) { return caller.uid == 0 || caller.uid == geteuid(); }
+
 bool may_attach(const Caller &caller, const Settings &settings) {
-    if (caller.uid == 0 || (!settings.user.empty() && find_user(settings.user) == caller.uid))
+    if (is_administrator(caller) ||
+        (!settings.user.empty() && find_user(settings.user) == caller.uid))
         return true;
     const std::string group = attach_group(settings);
     const auto gid = group.empty() ? std::nullopt : find_group(group);

@@ -23,6 +23,9 @@ std::string user_name(uid_t uid);
 
 // Empty if the channel is for one user alone.
 std::string attach_group(const Settings &settings);
+// Root, or whoever runs this process.
+bool is_administrator(const Caller &caller);
+
 bool may_attach(const Caller &caller, const Settings &settings);
 
 } // namespace lowlat

@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: MIT
 include(CMakePackageConfigHelpers)
 
-# lowlatctl links the objects themselves, so that it can be installed alone.
 add_library(lowlat-client-objects OBJECT attach.c error.c messages.c)
 set_target_properties(lowlat-client-objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 set(headers ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/uapi)
 target_include_directories(lowlat-client-objects PUBLIC ${headers})
+
+# For lowlatctl, so that it can be installed alone, and for programs that hold an engine.
+add_library(lowlat-client-static STATIC $<TARGET_OBJECTS:lowlat-client-objects>)
+target_include_directories(lowlat-client-static PUBLIC ${headers})
 
 add_library(lowlat-client SHARED $<TARGET_OBJECTS:lowlat-client-objects>)
 add_library(lowlat::client ALIAS lowlat-client)

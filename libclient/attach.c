@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 // Opening and closing a channel.
+#include "adopt.h"
 #include "channel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -164,11 +166,23 @@ static int map_rings(struct lowlat_channel *channel) {
         return lowlat_fail(ENOMEM, "out of memory");
     explicit_bzero(channel->scratch, scratch_size); // unlike calloc(), it faults the pages in
     channel->wire = header->wire;
+    channel->mortal_engine = (header->optional_features & LOWLAT_OPTIONAL_MORTAL) != 0;
     lowlat_ring_init(&channel->ring, memory, channel->scratch);
     return 0;
 }
 
-int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channel) {
+static int copy_descriptors(struct lowlat_channel *channel, const int *fds) {
+    for (int i = 0; i < LOWLAT_FD_COUNT; i++) {
+        channel->fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, 0);
+        if (channel->fds[i] < 0)
+            return fail_with_errno("cannot copy the channel's descriptors");
+    }
+    return 0;
+}
+
+// With no `fds`, it asks lowlatd for them.
+int lowlat_adopt(const char *name, unsigned flags, const int fds[LOWLAT_FD_COUNT],
+                 struct lowlat_channel **channel) {
     *channel = NULL;
     if (flags & ~(LOWLAT_SLEEP | LOWLAT_KEEP_HOT))
         return lowlat_fail(EINVAL, "unknown flags %#x for lowlat_open()", flags);
@@ -186,7 +200,7 @@ int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channe
     LIST_INSERT_HEAD(&open_channels, opened, open_channels);
     unlock_channels();
 
-    int result = request_attach(opened, flags);
+    int result = fds ? copy_descriptors(opened, fds) : request_attach(opened, flags);
     if (result == 0)
         result = map_rings(opened);
     if (result == 0)
@@ -194,6 +208,10 @@ int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channe
     else
         lowlat_close(opened);
     return result;
+}
+
+int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channel) {
+    return lowlat_adopt(name, flags, NULL, channel);
 }
 
 void lowlat_close(struct lowlat_channel *channel) {

@@ -11,6 +11,8 @@
 struct lowlat_channel {
     struct lowlat_ring ring;
     bool sleeps;
+    bool mortal_engine;
+    uint32_t vain_spins; /* since the last message */
     uint32_t failures_reported;
     uint32_t wire;
     int fds[LOWLAT_FD_COUNT];

@@ -7,7 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { NS_PER_SECOND = 1000000000, SPINS_PER_CLOCK_READ = 64 };
+enum { NS_PER_SECOND = 1000000000, SPINS_PER_CLOCK_READ = 64, SPINS_BEFORE_DOUBT = 1 << 24 };
 
 // The clock is read only once a wait has begun, and never for LOWLAT_FOREVER.
 struct wait {
@@ -78,9 +78,18 @@ static int sleep_once(struct lowlat_channel *channel, struct wait *wait, uint32_
     return result < 0 ? result : 0;
 }
 
+// Only the descriptor shows it, so this is asked only after a long silence.
+static bool engine_has_died(struct lowlat_channel *channel) {
+    struct pollfd notify = {.fd = channel->fds[LOWLAT_FD_NOTIFY]};
+
+    channel->vain_spins = 0;
+    return channel->mortal_engine && poll(&notify, 1, 0) > 0;
+}
+
 // Returns 0 to try again. The spin has no pause instruction, which would add to every latency.
 static inline int keep_waiting(struct lowlat_channel *channel, struct wait *wait, uint32_t events) {
-    if (is_removed(channel))
+    if (is_removed(channel) ||
+        (++channel->vain_spins == SPINS_BEFORE_DOUBT && engine_has_died(channel)))
         return fail_removed(channel);
     if (wait->timeout_ns == 0)
         return -ETIMEDOUT;
@@ -120,6 +129,7 @@ int lowlat_receive(struct lowlat_channel *channel, struct lowlat_message *messag
     }
     while (count < most && lowlat_ring_receive(&channel->ring, &messages[count]))
         count++;
+    channel->vain_spins = 0;
     return (int)count;
 }
 

@@ -2,7 +2,10 @@
 // Owning types for C handles.
 #pragma once
 
+#include <cerrno>
+#include <fcntl.h>
 #include <memory>
+#include <system_error>
 #include <unistd.h>
 #include <utility>
 
@@ -32,6 +35,14 @@ public:
 
     [[nodiscard]] int get() const { return fd_; }
     explicit operator bool() const { return fd_ >= 0; }
+
+    [[nodiscard]] static Fd duplicate(int fd) {
+        Fd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+        if (!copy)
+            throw std::system_error(errno, std::generic_category(), "copying a descriptor");
+        return copy;
+    }
+    [[nodiscard]] Fd duplicate() const { return duplicate(fd_); }
 
 private:
     int fd_ = -1;

@@ -14,10 +14,10 @@ using enum Word::Type;
 constexpr std::array all_words = {
     Word{"wire", text, "W", "What the peer speaks: hsb or loop"},
     Word{"device", text, "D", "RDMA device (default: the host's only one)"},
-    Word{"engine", text, "E", "Where the poller runs: kernel"},
+    Word{"engine", text, "E", "Where the poller runs: kernel (the default), or user: in lowlatd"},
     Word{"slots", number, "N", "Slots in each direction; on hsb, the FPGA's pages (default: 1024)"},
     Word{"slot_size", number, "B", "Largest message; on hsb, the frame size (default: 4096)"},
-    Word{"cpu", number, "N", "The poller's CPU (default: the last)"},
+    Word{"cpu", number, "N", "The poller's CPU (default: a fast one near the NIC)"},
     Word{"batch", number, "N", "Most messages each way in one turn (default: 16)"},
     Word{"idle", text, "T", "Quiet time before the poller sleeps, or never (default: 1s)"},
     Word{"reflect", flag, "", "The poller answers every message itself"},
@@ -157,7 +157,7 @@ Settings Settings::from_words(const Words &words) {
 
     settings.wire = hsb ? LOWLAT_WIRE_HSB : LOWLAT_WIRE_LOOP;
     if (read.has("engine"))
-        settings.engine = read.one_of("engine", {"kernel"});
+        settings.engine = read.one_of("engine", {"kernel", "user"});
     if (read.has("slots"))
         settings.slots = read.number("slots", 1, hsb ? LOWLAT_MAX_HSB_SLOTS : LOWLAT_MAX_SLOTS);
     if (read.has("slot_size"))

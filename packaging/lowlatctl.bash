@@ -7,7 +7,7 @@ _lowlatctl_choices() {
 
     case ${COMP_WORDS[COMP_CWORD - 1]} in
     --wire) echo hsb loop && return ;;
-    --engine) echo kernel && return ;;
+    --engine) echo kernel user && return ;;
     --device) ls /sys/class/infiniband; return ;;
     --user) compgen -u && return ;;
     --group) compgen -g && return ;;

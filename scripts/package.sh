@@ -12,7 +12,7 @@ say "Building the packages for $(dpkg --print-architecture)"
 rm -rf "$work" "$BUILD/packages"
 mkdir -p "$work/lowlat" "$BUILD/packages"
 (cd "$ROOT" && cp -R CMakeLists.txt Kbuild README.md VERSION dkms.conf bench core ctl daemon docs \
-    examples host include kernel libclient model packaging packaging/debian "$work/lowlat")
+    examples host include kernel libclient model packaging packaging/debian user "$work/lowlat")
 cd "$work/lowlat"
 
 cat >debian/changelog <<CHANGES

@@ -7,8 +7,8 @@
 # shellcheck source=tests/install/rows.sh
 . "$ROOT/tests/install/rows.sh"
 
-quick_rows=(native 6.1 6.12)
-slow_rows=(7 arm64 arm64-16k debian13 prometheus packages outside systemd)
+quick_rows=(native 6.1 6.12 user)
+slow_rows=(user-6.12 7 arm64 arm64-16k debian13 prometheus packages outside systemd)
 all_rows="${quick_rows[*]} ${slow_rows[*]} debug"
 rows=()
 cases=()
@@ -36,7 +36,7 @@ run_native() {
 
 run_guest() {
     set +e
-    (set -e && boot "$1" "$ROOT/tests/vm/run.sh" "${cases[@]}")
+    (set -e && boot "$1" "$ROOT/tests/vm/run.sh" "$2" "${cases[@]}")
     # shellcheck disable=SC2181 # "set -e" has no effect inside a condition
     [ $? -eq 0 ] || echo "failed: the guest with Linux $1"
 }
@@ -65,7 +65,9 @@ for row in "${rows[@]}"; do
     log=$BUILD/test-logs/$row.log
     case $row in
     native) run_native ;;
-    6.1 | 6.12 | 7 | debug) run_guest "$row" ;;
+    6.1 | 6.12 | 7 | debug) run_guest "$row" kernel ;;
+    user) run_guest 6.1 user ;;
+    user-6.12) run_guest 6.12 user ;;
     *) run_other "$row" ;;
     esac | tee -a "$results"
 done

@@ -5,7 +5,7 @@
 . "$(dirname "$0")/lib.sh"
 cd "$ROOT"
 
-includes=(-I. -Iinclude/uapi -Ilibclient/include -Itests/fake)
+includes=(-I"$(dirname "$1")" -I. -Iinclude/uapi -Ilibclient/include -Itests/fake)
 mapfile -t inputs < <(g++ -std=c++20 -x c++ -MM -MG "${includes[@]}" "$1" 2>/dev/null |
     tr ' ' '\n' | grep -E '\.(c|h|cpp|hpp)$' | grep -v '^netlink/')
 key=$({ clang-tidy --version && cat .clang-tidy ./*/.clang-tidy "$1" "${inputs[@]}"; } | sha256sum)

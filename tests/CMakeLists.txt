@@ -24,6 +24,16 @@ add_ring_tests(rings-asan-ubsan address,undefined)
 # ThreadSanitizer ignores fences; the handshakes that use them are tested by their wake-ups.
 add_ring_tests(rings-tsan thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 
+file(GLOB user_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/user/*.cpp)
+list(FILTER user_sources EXCLUDE REGEX "/(device|verbs_queue).cpp$")
+add_executable(user-engine-tsan user/engine_test.cpp ${user_sources} ${core_sources} ${client_sources})
+target_include_directories(user-engine-tsan PRIVATE $<TARGET_PROPERTY:lowlat-user,INCLUDE_DIRECTORIES>)
+target_compile_options(user-engine-tsan PRIVATE -fsanitize=thread -O0 -g1 $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
+target_link_options(user-engine-tsan PRIVATE -fsanitize=thread)
+target_link_libraries(user-engine-tsan PRIVATE Catch2::Catch2WithMain)
+add_test(NAME user-engine-tsan COMMAND setarch -R $<TARGET_FILE:user-engine-tsan>)
+add_test(NAME unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/user/unprivileged.sh ${PROJECT_BINARY_DIR})
+
 add_executable(model model/config_test.cpp model/output_test.cpp model/settings_test.cpp)
 target_compile_options(model PRIVATE -O0)
 target_link_libraries(model PRIVATE lowlat-host Catch2::Catch2WithMain)

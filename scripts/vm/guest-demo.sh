@@ -13,7 +13,7 @@ show() {
 }
 
 echo "Linux $(uname -rm), lowlat.ko $(</sys/module/lowlat/version)"
-show lowlatctl channel add syndromes --wire hsb --slot-size 32
+show lowlatctl channel add syndromes --wire hsb --slot-size 32 ${2:+--engine "$2"}
 
 printf '\n$ lowlat-echo syndromes &\n'
 lowlat-echo syndromes &

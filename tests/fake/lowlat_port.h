@@ -3,21 +3,10 @@
 #ifndef LOWLAT_PORT_H
 #define LOWLAT_PORT_H
 
-#include <lowlat/abi/channel.h>
-#include <stdbool.h>
-#include <stddef.h>
+#include "user/barriers.h"
+
 #include <stdlib.h>
-#include <string.h>
 #include <sys/eventfd.h>
-
-#define likely(condition) __builtin_expect(!!(condition), 1)
-#define unlikely(condition) __builtin_expect(!!(condition), 0)
-
-#define lowlat_load(p) __atomic_load_n(p, __ATOMIC_RELAXED)
-#define lowlat_store(p, v) __atomic_store_n(p, v, __ATOMIC_RELAXED)
-#define lowlat_load_acquire(p) __atomic_load_n(p, __ATOMIC_ACQUIRE)
-#define lowlat_store_release(p, v) __atomic_store_n(p, v, __ATOMIC_RELEASE)
-#define lowlat_full_barrier() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 
 enum {
     LOWLAT_PORT_REPOST = 16,

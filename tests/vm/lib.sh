@@ -14,6 +14,12 @@ fail() {
     exit 1
 }
 
+add() { lowlatctl channel add "$@" --engine "$ENGINE"; }
+on_kernel_engine() { [ "$ENGINE" = kernel ]; }
+
+# poller_of CPU: the thread's id, on either engine.
+poller_of() { pgrep --lightweight -x "lowlat/$1"; }
+
 # scaled N: N, or far fewer on the debug kernel, where a round trip takes tens of milliseconds.
 scaled() { if [ -e /sys/kernel/debug/kmemleak ]; then echo $(($1 / 20)); else echo "$1"; fi; }
 

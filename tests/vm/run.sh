@@ -1,6 +1,10 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# In a guest: runs the named cases, or all, each with a module and a daemon of its own.
+# run.sh ENGINE [CASE...], in a guest: runs those cases, or all that apply to the engine, each with
+# a module and a daemon of its own.
+
+export ENGINE=$1
+shift
 
 with_lowlat=$ROOT/scripts/vm/with-lowlat.sh
 cases=$ROOT/tests/vm/cases
@@ -35,6 +39,7 @@ run_case() {
 names=("$@")
 if [ $# -eq 0 ]; then
     names=("$cases"/*.sh guards)
+    [ "$ENGINE" = kernel ] || mapfile -t names < <(grep -lx '# On both engines.' "$cases"/*.sh)
     names=("${names[@]##*/}")
     names=("${names[@]%.sh}")
 fi
@@ -42,9 +47,9 @@ fi
 for name in "${names[@]}"; do
     SECONDS=0
     if run_case "$name" >/run/case.log 2>&1; then
-        echo "passed: $name on $(uname -r) ($SECONDS s)"
+        echo "passed: $name, $ENGINE engine, on $(uname -r) ($SECONDS s)"
     else
-        echo "failed: $name on $(uname -r)"
+        echo "failed: $name, $ENGINE engine, on $(uname -r)"
         sed 's/^/    /' /run/case.log
     fi
 done

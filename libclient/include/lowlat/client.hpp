@@ -149,6 +149,9 @@ public:
         return Channel(handle);
     }
 
+    // Takes over a channel that lowlat_open() gave.
+    explicit Channel(lowlat_channel *handle) : handle_(handle) {}
+
     Message receive(Timeout timeout = forever) {
         Message message;
         if (detail::check(lowlat_receive(get(), &message.raw_, 1, detail::to_ns(timeout))) != 0)
@@ -224,8 +227,6 @@ private:
     struct Close {
         void operator()(lowlat_channel *handle) const { lowlat_close(handle); }
     };
-
-    explicit Channel(lowlat_channel *handle) : handle_(handle) {}
 
     static bool in_time(int result) { return result != -ETIMEDOUT && detail::check(result) == 0; }
 

@@ -1,11 +1,12 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # Stalls and hangs show as budget misses.
+# On both engines.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
 # Long enough that the emulator itself never passes it.
-lowlatctl channel add c --wire hsb --slot-size 32 --turnaround-budget 2s --cpu 1
+add c --wire hsb --slot-size 32 --turnaround-budget 2s --cpu 1
 attach c taskset -c 0 lowlat-echo-c --sleep c
 fpga c --frames 20
 expect_stats c budget_misses=0 tx_messages=20
@@ -19,7 +20,7 @@ expect_stats c budget_misses=5 tx_messages=25 'max_ns>2000000000'
 
 echo "A poller that loses its CPU to a real-time task"
 lowlatctl channel remove c
-lowlatctl channel add m --wire hsb --slot-size 32 --turnaround-budget 500ms --cpu 1 --reflect
+add m --wire hsb --slot-size 32 --turnaround-budget 500ms --cpu 1 --reflect
 traffic m
 expect_growth m tx_messages
 expect_stats m budget_misses=0
@@ -36,4 +37,4 @@ chrt -f 1 taskset -c 1 sh -c 'while :; do :; done' &
 lowlatctl channel connect m --peer 192.0.2.9 --qpn 2
 end $!
 echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us
-within 10 grep -qx 'Cpus_allowed_list:.1' "/proc/$(pgrep -x lowlat/1)/status"
+within 10 grep -qx 'Cpus_allowed_list:.1' "/proc/$(poller_of 1)/status"

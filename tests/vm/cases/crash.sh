@@ -1,31 +1,36 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # kill -9 of the application, then of lowlatd, in mid-traffic.
+# On both engines.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
-lowlatctl channel add c --wire hsb --slot-size 32 --slots 256 --user nobody
+add c --wire hsb --slot-size 32 --slots 256 --user nobody
 attach c lowlat-echo c
 traffic c
 expect_growth c tx_messages
 expect_channel c state=up
 identity=("qpn=$(value qpn show.json)" "rkey=$(value rkey show.json)" generation=1 user=nobody)
 
-echo "An attached application outlives the daemon"
-stop_daemon KILL
-start_daemon
-expect_channel c "pid=$client"
-expect_growth c tx_messages
-expect_stats c rx_lost=0
+if on_kernel_engine; then
+    echo "An attached application outlives the daemon"
+    stop_daemon KILL
+    start_daemon
+    expect_channel c "pid=$client"
+    expect_growth c tx_messages
+    expect_stats c rx_lost=0
+fi
 
 echo "The application dies with frames unread, and then the daemon"
 kill -STOP "$client"
 expect_stats c 'backlog>5'
 end "$client"
 expect_growth c rx_dropped
-stop_daemon KILL
-sleep 0.5
-start_daemon
+if on_kernel_engine; then
+    stop_daemon KILL
+    sleep 0.5
+    start_daemon
+fi
 expect_channel c "${identity[@]}" state=up attached=null
 stop_traffic
 sent=$(value sent fpga.json)

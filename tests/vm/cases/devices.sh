@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # Links and devices come and go under traffic, and D-Bus says so.
+# On both engines.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
@@ -18,7 +19,7 @@ refused 1 'org.lowlat.Error.Invalid: wire: it is missing' \
 dbus-monitor --system "type=signal,member=ChannelStateChanged" >signals &
 within 30 grep -q NameLost signals
 
-lowlatctl channel add c --wire hsb --slot-size 32
+add c --wire hsb --slot-size 32
 attach c lowlat-echo-c --sleep c
 fpga c --frames 20
 expect_channel c state=up

@@ -1,10 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # Each mistake gets one message that says what to do, and changes nothing.
+# On both engines.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
-add=(lowlatctl channel add c --wire hsb)
+add=(add c --wire hsb)
 refused 2 "--slots: '0' is not valid; use a whole number from 1 to 4096" "${add[@]}" --slots 0
 refused 2 "--slot-size: '1GiB' is not valid; use 1 to" "${add[@]}" --slot-size 1GiB
 refused 2 "--cpu: '99' is not valid; use one of this host's CPUs: 0-1" "${add[@]}" --cpu 99
@@ -44,3 +45,15 @@ refused 2 "bad.toml:3: batch: '100' is not valid; use .* 1 to 64" lowlatd --conf
 [ ! -d /sys/module/lowlat ]
 refused 1 "module is not installed.*sudo dkms" \
     unshare -m sh -c 'mount -t tmpfs none /lib/modules && exec lowlatd'
+
+echo "A host with no module runs the user engine"
+mkdir /etc/lowlat
+printf '[channel.a]\nwire = "hsb"\nengine = "user"\nreflect = true\n' >/etc/lowlat/lowlat.toml
+mount -t tmpfs none /lib/modules
+lowlatd --load 2>/dev/null && start_daemon
+umount /lib/modules
+refused 1 "set engine to user; .*module is not installed" lowlatctl channel add b --wire loop
+rdma link add rxe0 type rxe netdev dummy0
+expect_channel a state=ready engine=user
+fpga a --frames 20
+[ ! -d /sys/module/lowlat ]

@@ -1,10 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # The main job, then its other shapes.
+# On both engines.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
-"$ROOT/scripts/vm/guest-demo.sh" "$(scaled 10000)" >demo.out
+"$ROOT/scripts/vm/guest-demo.sh" "$(scaled 10000)" "$ENGINE" >demo.out
 grep -q 'Turnaround histogram' demo.out
 grep -q 'times are emulated' demo.out
 lowlatctl channel remove syndromes
@@ -12,20 +13,20 @@ lowlatctl channel remove syndromes
 frames=$(scaled 400)
 
 echo "Frames of three packets, and a C client that sleeps behind a poller that sleeps"
-lowlatctl channel add large --wire hsb --slots 50 --idle 0
+add large --wire hsb --slots 50 --idle 0
 attach large lowlat-echo-c --sleep large
 fpga large --frames "$frames"
 expect_stats large "rx_messages=$frames" "tx_bytes=$((frames * 4096))" rx_lost=0 "count=$frames"
 
 echo "Reflect"
-lowlatctl channel add mirror --wire hsb --slot-size 56 --reflect --batch 1 --idle 1ms
+add mirror --wire hsb --slot-size 56 --reflect --batch 1 --idle 1ms
 fpga mirror --frames "$frames"
 expect_stats mirror "rx_messages=$frames" "tx_messages=$frames" rx_dropped=0
 refused 1 'reflects every message' lowlat-echo mirror
 
 echo "Without inline sends"
 echo 0 >/sys/module/lowlat/parameters/inline_sends
-lowlatctl channel add plain --wire hsb --slot-size 32
+add plain --wire hsb --slot-size 32
 attach plain lowlat-echo-c plain
 fpga plain --frames "$frames"
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # Anyone reads; the channel's user and group attach; root configures.
+# On both engines.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
@@ -9,8 +10,8 @@ printf '%s\n' stranger:x:1500:1500::/:/bin/sh member:x:1501:1501::/:/bin/sh >>/e
 stranger=(setpriv --reuid 1500 --regid 1500 --clear-groups)
 member=(setpriv --reuid 1501 --regid 1501 --groups lowlat)
 
-lowlatctl channel add shared --wire hsb --slot-size 32
-lowlatctl channel add private --wire loop --user stranger
+add shared --wire hsb --slot-size 32
+add private --wire loop --user stranger
 
 "${stranger[@]}" lowlatctl stats | grep -q '^shared '
 "${stranger[@]}" lowlatctl channel show shared --json >show.json

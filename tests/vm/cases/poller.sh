@@ -1,15 +1,16 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # A spinning poller is a good citizen, and survives CPU hot-plug and suspend.
+# On both engines.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
-runs_on() { [ "$(ps -o psr= -p "$poller" | xargs)" = "$1" ]; }
+runs_on() { [ "$(cut -d" " -f39 "/proc/$poller/task/$poller/stat")" = "$1" ]; }
 is_bound() { grep -qx 'Cpus_allowed_list:.1' "/proc/$poller/status"; }
 
-lowlatctl channel add c --wire hsb --slot-size 32 --reflect --idle never --cpu 1
-lowlatctl channel add neighbour --wire loop --cpu 1
-poller=$(pgrep -x lowlat/1)
+add c --wire hsb --slot-size 32 --reflect --idle never --cpu 1
+add neighbour --wire loop --cpu 1
+poller=$(poller_of 1)
 is_bound
 traffic c
 expect_growth c tx_messages
@@ -17,7 +18,7 @@ expect_growth c tx_messages
 echo 0 >/sys/devices/system/cpu/cpu1/online
 within 30 runs_on 0
 expect_growth c tx_messages
-refused 1 'CPU 1 is offline' lowlatctl channel add x --wire loop --cpu 1
+refused 1 'CPU 1 is offline' add x --wire loop --cpu 1
 echo 1 >/sys/devices/system/cpu/cpu1/online
 within 30 is_bound
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # A peer made of raw packets, on the far end of a veth pair.
+# On both engines.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
@@ -13,7 +14,7 @@ ip address add 198.51.100.1/24 dev near
 rdma link add rxe1 type rxe netdev near
 
 refused 1 'several RDMA devices.*rxe0, rxe1' lowlatctl channel add c --wire hsb
-lowlatctl channel add c --wire hsb --device rxe1 --slot-size 32 --slots 16
+add c --wire hsb --device rxe1 --slot-size 32 --slots 16
 
 echo "The peer comes late, and is found by ARP"
 refused 1 'waiting for 198.51.100.2 to answer on near' \

@@ -1,10 +1,11 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # The example makes no system call for a message.
+# On both engines.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
-lowlatctl channel add c --wire hsb --slot-size 32
+add c --wire hsb --slot-size 32
 
 calls_for() {
     attach c strace -c -o calls lowlat-echo c

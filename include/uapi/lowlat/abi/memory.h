@@ -40,6 +40,7 @@
 /* Optional features: a client that ignores one is still correct. */
 #define LOWLAT_OPTIONAL_ALWAYS_HOT	(1U << 0)	/* (E) may be skipped */
 #define LOWLAT_OPTIONAL_DROPS_WHEN_FULL	(1U << 1)	/* (E) may be skipped after a release */
+#define LOWLAT_OPTIONAL_MORTAL		(1U << 2)	/* the engine can die with no last word */
 
 /*
  * Required features: a client must refuse a bit that it does not know.

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "daemon/observed.hpp"
+#include "model/observed.hpp"
 
-#include "host/accounts.hpp"
+#include "model/settings.hpp"
 
 #include <chrono>
 #include <cstring>
@@ -34,7 +34,9 @@ std::optional<Holder> Observed::attached() const {
     if (!holder)
         return std::nullopt;
     const std::string_view command(holder->command, strnlen(holder->command, LOWLAT_COMMAND_SIZE));
-    return Holder{holder->pid, holder->uid, user_name(holder->uid), printable(command)};
+    return Holder{holder->pid, holder->uid,
+                  holder_name.empty() ? std::to_string(holder->uid) : holder_name,
+                  printable(command)};
 }
 
 ChannelStats Observed::stats() const {
@@ -59,6 +61,8 @@ ChannelStats Observed::stats() const {
             .backlog = counters[LOWLAT_C_BACKLOG],
             .last_message_age_ns = counters[LOWLAT_C_LAST_MESSAGE_AGE_NS],
             .longest_stall_ns = counters[LOWLAT_C_LONGEST_STALL_NS],
+            .turns = counters[LOWLAT_C_EMPTY_TURNS],
+            .hot_ns = counters[LOWLAT_C_EMPTY_TURNS_NS],
             .attached = attached(),
             .turnaround = turnaround_of(*this)};
 }

@@ -28,6 +28,7 @@ struct Observed {
     std::optional<Queue> queue;
     std::optional<lowlat_path> path;
     std::optional<lowlat_holder> holder;
+    std::string holder_name; // of its user, which no engine knows
     std::array<std::optional<uint64_t>, LOWLAT_C_MAX + 1> counters;
     std::vector<lowlat_bucket> histogram;
     std::vector<lowlat_worst> worst;

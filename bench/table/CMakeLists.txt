@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: MIT
+# The contenders of ./dev bench.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+file(GLOB core_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/*.c)
+set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS -Wno-conversion)
+
+add_library(table-round-objects OBJECT round.cpp)
+target_link_libraries(table-round-objects PUBLIC lowlat-user)
+add_executable(table-round)
+target_link_libraries(table-round PRIVATE table-round-objects)
+
+# Its own core/ comes before the library's. No structure changes with the switch.
+add_executable(table-round-no-stats ${core_sources})
+target_compile_definitions(table-round-no-stats PRIVATE LOWLAT_NO_STATS)
+target_link_libraries(table-round-no-stats PRIVATE table-round-objects)
+
+add_executable(table-counted counted/main.c ${core_sources})
+target_include_directories(table-counted PRIVATE counted ${PROJECT_SOURCE_DIR})
+target_compile_options(table-counted PRIVATE -g)
+target_link_libraries(table-counted PRIVATE lowlat-client-static)
+
+add_executable(table-memory memory.cpp)
+target_link_libraries(table-memory PRIVATE lowlat-user)

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/engine.hpp"
+
+#include "host/cpus.hpp"
+#include "model/failure.hpp"
+#include "model/units.hpp"
+
+namespace lowlat {
+
+void Engine::check_room(const std::string &name, const lowlat_settings &settings,
+                        uint64_t freed_bytes) const {
+    const Needs needs = measure(settings);
+    if (!CpuList::online().contains(settings.cpu))
+        explain({ERANGE, std::generic_category()}, name, settings, "");
+    if (needs.memory_size > needs.memory_left + freed_bytes)
+        explain({EDQUOT, std::generic_category()}, name, settings, "");
+}
+
+void Engine::explain(const std::system_error &error, const std::string &name,
+                     const lowlat_settings &settings, const std::string &device) const {
+    const int number = error.code().value();
+    const std::string size = show_size(measure(settings).memory_size);
+    switch (number) {
+    case ENOSPC:
+        throw Failure(Cause::failed, "there are already {} channels, which is the most",
+                      LOWLAT_MAX_CHANNELS);
+    case EDQUOT:
+        throw Failure(Cause::failed,
+                      "channel '{}' needs {}, which passes the limit on pinned memory; use fewer "
+                      "or smaller slots{}",
+                      name, size, memory_advice());
+    case ERANGE:
+        if (CpuList::online().contains(settings.cpu))
+            throw Failure(Cause::failed, "lowlatd's cpuset leaves out CPU {}; set cpu to another",
+                          settings.cpu);
+        throw Failure(Cause::failed, "CPU {0} is offline; bring it back with: sudo chcpu -e {0}",
+                      settings.cpu);
+    case EOPNOTSUPP:
+    case EPROTONOSUPPORT:
+        throw Failure(Cause::failed,
+                      "{} is not a ConnectX (mlx5) or Soft-RoCE (rxe) device in Ethernet mode; "
+                      "see: rdma link",
+                      quote(device));
+    default:
+        throw Failure(Cause::failed, "cannot set up channel '{}' ({}): {}{}", name, size,
+                      error.what(), number == ENOMEM && geteuid() != 0 ? "; see: ulimit -l" : "");
+    }
+}
+
+} // namespace lowlat

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: MIT
+// What lowlatd asks of an engine, and the words for what an engine refuses.
+#pragma once
+
+#include "model/observed.hpp"
+#include "user/lease.hpp"
+
+namespace lowlat {
+
+class Engine {
+public:
+    using StateReader =
+        std::function<void(const std::string &name, uint32_t state, uint32_t generation)>;
+
+    struct Needs {
+        uint64_t memory_size;
+        uint64_t memory_left;
+    };
+
+    Engine() = default;
+    Engine(const Engine &) = delete;
+    Engine &operator=(const Engine &) = delete;
+    Engine(Engine &&) = delete;
+    Engine &operator=(Engine &&) = delete;
+    virtual ~Engine() = default;
+
+    // With no device, the channel starts down.
+    virtual void create(const std::string &name, const lowlat_settings &settings,
+                        const std::string &device, const std::string &note) = 0;
+    virtual void bind(const Observed &channel, const std::string &device) = 0;
+    virtual void connect(const std::string &name, const std::optional<lowlat_path> &path) = 0;
+    virtual void set_note(const std::string &name, const std::string &note) = 0;
+    virtual void remove(const std::string &name) = 0;
+    virtual Attachment attach(const Observed &channel, const lowlat_holder &holder,
+                              uint32_t flags) = 0;
+
+    virtual std::vector<Observed> observe() = 0;
+    virtual Observed observe(const std::string &name) = 0;
+
+    // Reads what made event_fd() readable. Returns whether a device or a channel may have changed.
+    virtual bool read_events(const StateReader &on_state) = 0;
+    [[nodiscard]] virtual int event_fd() const = 0;
+
+    // Throws if create() is bound to fail, even once `freed_bytes` have been given back.
+    void check_room(const std::string &name, const lowlat_settings &settings,
+                    uint64_t freed_bytes) const;
+
+protected:
+    [[nodiscard]] virtual Needs measure(const lowlat_settings &settings) const = 0;
+    [[nodiscard]] virtual std::string_view memory_advice() const = 0;
+
+    // Why the engine would not give a channel its resources.
+    [[noreturn]] void explain(const std::system_error &error, const std::string &name,
+                              const lowlat_settings &settings, const std::string &device) const;
+};
+
+} // namespace lowlat

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT
+#include "daemon/user_engine.hpp"
+
+#include "host/rdma.hpp"
+#include "model/failure.hpp"
+#include "user/engine.hpp"
+#include "user/verbs_queue.hpp"
+
+namespace lowlat {
+namespace {
+
+class UserEngine final : public Engine {
+public:
+    void create(const std::string &name, const lowlat_settings &settings, const std::string &device,
+                const std::string &note) override {
+        try {
+            engine_.create(name, settings, queue_on(device)).note = note;
+        } catch (const std::system_error &error) {
+            explain(error, name, settings, device);
+        }
+    }
+
+    void bind(const Observed &channel, const std::string &device) override {
+        try {
+            engine_.find(channel.name).bind(queue_on(device));
+        } catch (const std::system_error &error) {
+            explain(error, channel.name, channel.settings, device);
+        }
+    }
+
+    void connect(const std::string &name, const std::optional<lowlat_path> &path) override {
+        try {
+            engine_.find(name).connect(path);
+        } catch (const std::system_error &error) {
+            throw Failure(Cause::failed, "cannot connect channel '{}': {}", name,
+                          error.code().message());
+        }
+    }
+
+    void set_note(const std::string &name, const std::string &note) override {
+        engine_.find(name).note = note;
+    }
+
+    void remove(const std::string &name) override { engine_.remove(name); }
+
+    Attachment attach(const Observed &channel, const lowlat_holder &holder,
+                      uint32_t flags) override {
+        try {
+            return engine_.find(channel.name).attach(holder, (flags & LOWLAT_ATTACH_KEEP_HOT) != 0);
+        } catch (const std::system_error &error) {
+            explain(error, channel.name, channel.settings, "");
+        }
+    }
+
+    std::vector<Observed> observe() override {
+        catch_up();
+        return engine_.observe();
+    }
+
+    Observed observe(const std::string &name) override {
+        catch_up();
+        return engine_.find(name).observe();
+    }
+
+    bool read_events(const StateReader &on_state) override {
+        engine_.handle_events();
+        const auto changes = std::exchange(changes_, {});
+        for (const Change &change : changes)
+            on_state(change.name, change.state, change.generation);
+        return !changes.empty();
+    }
+
+    [[nodiscard]] int event_fd() const override { return engine_.event_fd(); }
+
+private:
+    struct Change {
+        std::string name;
+        uint32_t state = 0;
+        uint32_t generation = 0;
+    };
+
+    [[nodiscard]] Needs measure(const lowlat_settings &settings) const override {
+        return {user::plan_layout(settings).size, engine_.memory_left()};
+    }
+
+    [[nodiscard]] std::string_view memory_advice() const override { return ""; }
+
+    user::OpenQueue queue_on(const std::string &name) {
+        if (name.empty())
+            return {};
+        auto device = devices_[name].lock();
+        if (!device || device->is_leaving())
+            devices_[name] = device =
+                std::make_shared<user::Device>(name, rdma_port, engine_.commons().control);
+        return std::bind_front(user::open_verbs_queue, device, std::ref(engine_.commons().wakeups));
+    }
+
+    void note_change(const std::string &name, uint32_t state, uint32_t generation) {
+        changes_.push_back({name, state, generation});
+        changed_.ring();
+    }
+
+    // A client that has just gone must not seem to hold its channel. This also takes the bell's
+    // event, so it is rung again.
+    void catch_up() {
+        engine_.handle_events();
+        if (!changes_.empty())
+            changed_.ring();
+    }
+
+    void look_at_devices() {
+        for (const auto &[name, each] : devices_)
+            if (const auto device = each.lock())
+                device->look_again();
+    }
+
+    std::vector<Change> changes_;
+    user::Bell changed_;
+    std::map<std::string, std::weak_ptr<user::Device>> devices_;
+    user::Engine engine_{std::bind_front(&UserEngine::note_change, this),
+                         [this] { look_at_devices(); }};
+    user::Events::Watch changed_watch_ = engine_.commons().control.watch(changed_.fd(), [] {});
+};
+
+} // namespace
+
+std::unique_ptr<Engine> make_user_engine() { return std::make_unique<UserEngine>(); }
+
+} // namespace lowlat

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+// The user engine's threads and leases, on the loop wire.
+#include "tests/catch.hpp"
+#include "user/local.hpp"
+
+#include <cstring>
+#include <filesystem>
+#include <sched.h>
+#include <thread>
+
+namespace lowlat::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+lowlat_settings loop(uint64_t idle_ns, uint32_t slots = 8) {
+    static const auto cpu = static_cast<uint32_t>(sched_getcpu());
+    return {LOWLAT_WIRE_LOOP, 0, slots, 64, 16, cpu, idle_ns, 0, {}};
+}
+
+void send(Channel &channel, uint64_t number) {
+    auto buffer = channel.claim();
+    std::memcpy(buffer.bytes().data(), &number, sizeof(number));
+    buffer.send(sizeof(number));
+}
+
+std::optional<uint64_t> receive(Channel &channel) {
+    const auto message = channel.receive(20s);
+    uint64_t number = 0;
+    if (!message)
+        return std::nullopt;
+    std::memcpy(&number, message.bytes().data(), sizeof(number));
+    return number;
+}
+
+int error_of(const auto &action) {
+    try {
+        action();
+    } catch (const std::system_error &error) {
+        return error.code().value();
+    } catch (const Error &error) {
+        return error.code().value();
+    }
+    return 0;
+}
+
+auto entries_of(const char *folder) {
+    return std::distance(std::filesystem::directory_iterator(folder), {});
+}
+
+TEST_CASE("no wake-up is lost while both sides sleep and a neighbour comes and goes") {
+    user::Local local;
+    local.add("c", loop(0));
+    auto channel = local.open("c", LOWLAT_SLEEP);
+
+    uint64_t echoed = 0;
+    std::atomic<bool> done = false;
+    std::thread client([&] {
+        for (; echoed < 2000; echoed++) {
+            send(channel, echoed);
+            if (receive(channel) != echoed)
+                break;
+        }
+        done = true;
+    });
+    while (!done) {
+        local.add("neighbour", loop(0));
+        local.open("neighbour");
+        local.observe("c");
+        local.remove("neighbour");
+    }
+    client.join();
+    CHECK(echoed == 2000);
+}
+
+TEST_CASE("a lease is exclusive, and its end keeps what was not released") {
+    user::Local local;
+    local.add("c", loop(0));
+    {
+        auto first = local.open("c", LOWLAT_SLEEP);
+        CHECK(error_of([&] { local.open("c"); }) == EBUSY);
+        CHECK(local.observe("c").holder.value().pid == static_cast<uint32_t>(getpid()));
+        send(first, 1);
+        send(first, 2);
+        CHECK(receive(first) == 1U);
+    }
+    CHECK(!local.observe("c").holder);
+    auto second = local.open("c", LOWLAT_SLEEP);
+    CHECK(receive(second) == 2U);
+    CHECK(local.observe("c").counters[LOWLAT_C_RX_MESSAGES] == 2U);
+}
+
+TEST_CASE("a client learns that its channel has gone") {
+    const unsigned flags = GENERATE(0U, LOWLAT_SLEEP);
+    user::Local local;
+    local.add("c", loop(0));
+    auto channel = local.open("c", flags);
+    local.remove("c");
+    CHECK(error_of([&] { channel.receive(); }) == ENODEV);
+}
+
+TEST_CASE("a refused or removed channel leaves nothing behind") {
+    user::Local local;
+    local.add("first", loop(0));
+    const auto descriptors = entries_of("/proc/self/fd");
+
+    auto settings = loop(0);
+    settings.cpu = 8000;
+    CHECK(error_of([&] { local.add("c", settings); }) == ERANGE);
+    CHECK(error_of([&] { local.add("c", loop(0, 0)); }) == EINVAL);
+    CHECK(error_of([&] { local.add("first", loop(0)); }) == EEXIST);
+    CHECK(error_of([&] { local.open("c"); }) == ENOENT);
+    for (int i = 0; i < 20; i++) {
+        local.add("c", loop(0));
+        local.open("c");
+        local.remove("c");
+    }
+    CHECK(entries_of("/proc/self/fd") == descriptors);
+}
+
+} // namespace
+} // namespace lowlat::test

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: MIT
+#include "user/channel.hpp"
+
+#include <algorithm>
+
+namespace lowlat::user {
+namespace {
+
+// How long the last sends of a departing client may take.
+constexpr uint64_t settle_ns = 100'000'000;
+
+// A peer can cause fault after fault, and each costs firmware commands.
+constexpr uint64_t reset_spacing_ns = 100'000'000;
+
+} // namespace
+
+class Channel::Takeover {
+public:
+    // Handles what has arrived. A flood cannot keep us here.
+    explicit Takeover(Channel &channel) : channel_(channel) {
+        channel.member_.stop();
+        uint32_t turns = channel.port_.receive_depth / channel.engine_.settings.batch + 1;
+        while (turns-- != 0 && channel.poll_here()) {
+        }
+    }
+    Takeover(const Takeover &) = delete;
+    Takeover &operator=(const Takeover &) = delete;
+    Takeover(Takeover &&) = delete;
+    Takeover &operator=(Takeover &&) = delete;
+    ~Takeover() {
+        channel_.update_state();
+        channel_.member_.start();
+    }
+
+private:
+    Channel &channel_;
+};
+
+lowlat_layout plan_layout(const lowlat_settings &settings) {
+    if (!lowlat_settings_valid(&settings))
+        fail(EINVAL, "checking its settings");
+    lowlat_layout layout{};
+    lowlat_layout_plan(&layout, &settings, static_cast<uint32_t>(getpagesize()));
+    return layout;
+}
+
+Channel::Channel(std::string name, const lowlat_settings &settings, std::shared_ptr<Poller> poller,
+                 Commons &commons, const OpenQueue &open_queue)
+    : member_(engine_, std::move(poller)), name_(std::move(name)), commons_(commons) {
+    const lowlat_layout layout = plan_layout(settings);
+    port_.notify_fd = -1;
+    deliveries_.resize(layout.pair.descriptors);
+    lowlat_engine_init(&engine_, &settings, &layout, &port_, deliveries_.data());
+    use_memory(std::make_unique<Memory>(name_, layout.size));
+    if (open_queue)
+        use_queue(open_queue);
+    const Takeover first_start(*this);
+}
+
+Channel::~Channel() {
+    member_.stop();
+    close_queue();
+    removed_ = true;
+    update_state();
+}
+
+bool Channel::poll_here() {
+    const uint64_t now = now_ns();
+    lowlat_engine_take_over(&engine_, now);
+    return lowlat_engine_poll(&engine_, now);
+}
+
+lowlat_state Channel::observed_state() const {
+    if (removed_)
+        return LOWLAT_STATE_REMOVED;
+    if (engine_.settings.wire == LOWLAT_WIRE_LOOP)
+        return LOWLAT_STATE_UP;
+    if (!queue_ || !queue_->has_link())
+        return LOWLAT_STATE_DOWN;
+    if (failed_)
+        return LOWLAT_STATE_FAILED;
+    return path_ ? LOWLAT_STATE_UP : LOWLAT_STATE_READY;
+}
+
+// The only place where a channel's state changes.
+void Channel::update_state() {
+    const lowlat_state state = observed_state();
+    if (state == engine_.state && generation_ == engine_.generation)
+        return;
+    lowlat_engine_set_state(&engine_, state, generation_);
+    commons_.announce(name_, state, generation_);
+}
+
+int Channel::restart_queue() {
+    const int error = queue_->restart(path_);
+    failed_ = error != 0;
+    lowlat_engine_port_reset(&engine_, path_ && !failed_);
+    return error;
+}
+
+void Channel::reset_queue() {
+    lowlat_count(&engine_.stats, LOWLAT_C_QP_RESETS, 1);
+    restart_queue();
+    next_reset_at_ = now_ns() + reset_spacing_ns;
+}
+
+void Channel::close_queue() {
+    queue_.reset();
+    lowlat_engine_port_reset(&engine_, false);
+    path_.reset();
+    failed_ = false;
+}
+
+void Channel::tend() {
+    if (queue_ && queue_->device_is_leaving()) {
+        const Takeover takeover(*this);
+        close_queue();
+    } else if (queue_ && (member_.needs_care() || queue_->broken()) && now_ns() >= next_reset_at_) {
+        const Takeover takeover(*this);
+        if (engine_.faulted || queue_->broken())
+            reset_queue();
+    }
+    update_state();
+}
+
+void Channel::use_memory(std::unique_ptr<Memory> memory) {
+    port_.memory = memory->file().base();
+    lowlat_engine_set_memory(&engine_, port_.memory);
+    memory_ = std::move(memory);
+}
+
+void Channel::replace_damaged_memory() {
+    if (!memory_->damaged())
+        return;
+    if (lease_)
+        fail(EBUSY, "replacing the memory that its client damaged");
+    auto fresh = std::make_unique<Memory>(name_, memory_size());
+    if (queue_) {
+        fresh->watch_for_holes();
+        queue_->register_memory(fresh->file().base());
+        restart_queue();
+    }
+    use_memory(std::move(fresh));
+    generation_++;
+}
+
+void Channel::use_queue(const OpenQueue &open_queue) {
+    if (queue_ || engine_.settings.wire == LOWLAT_WIRE_LOOP)
+        fail(EALREADY, "giving it a device");
+    auto queue = open_queue({engine_, port_, member_});
+    memory_->watch_for_holes();
+    queue->register_memory(port_.memory);
+    queue_ = std::move(queue);
+    if (std::exchange(was_bound_, true))
+        generation_++;
+}
+
+void Channel::bind(const OpenQueue &open_queue) {
+    const Takeover takeover(*this);
+    replace_damaged_memory();
+    use_queue(open_queue);
+}
+
+void Channel::connect(const std::optional<lowlat_path> &path) {
+    if (!queue_)
+        fail(ENODEV, "connecting it");
+    const Takeover takeover(*this);
+    // Another FPGA has a numbering of its own.
+    if (path && !std::ranges::equal(path->peer_gid, std::exchange(last_path_, *path).peer_gid))
+        lowlat_hsb_forget(&engine_.hsb);
+    path_ = path;
+    if (const int error = restart_queue())
+        fail(error, "connecting it");
+}
+
+Attachment Channel::attach(const lowlat_holder &holder, bool keep_hot) {
+    if (lease_ || (engine_.settings.flags & LOWLAT_SETTING_REFLECT) != 0)
+        fail(EBUSY, "attaching to it");
+    const Takeover takeover(*this);
+    replace_damaged_memory();
+    update_state();
+
+    Attachment client;
+    client[LOWLAT_FD_MEMORY] = memory_->file().share();
+    Lease lease(client);
+    lease.on_kick(commons_.wakeups, [this] { member_.wake(); });
+    lease.on_return(commons_.control, [this] { detach(); });
+    port_.notify_fd = lease_.emplace(std::move(lease)).notify_fd();
+    holder_ = holder;
+    lowlat_engine_attach(&engine_, keep_hot);
+    engine_.control->header.optional_features |= LOWLAT_OPTIONAL_MORTAL;
+    return client;
+}
+
+// Lets what the client sent leave, and makes sure that the NIC has finished with its slots.
+void Channel::settle_sends() {
+    const uint64_t deadline = now_ns() + settle_ns;
+    while (!lowlat_engine_sends_settled(&engine_) && !engine_.faulted && now_ns() < deadline) {
+        if (poll_here())
+            continue;
+        if (!engine_.connected)
+            break;
+        std::this_thread::sleep_for(std::chrono::microseconds(100));
+    }
+    if (engine_.sends_borrowing != 0)
+        reset_queue();
+}
+
+void Channel::detach() {
+    const Takeover takeover(*this);
+    settle_sends();
+    lowlat_engine_detach(&engine_);
+    port_.notify_fd = -1;
+    lease_.reset();
+}
+
+Observed Channel::observe() const {
+    Observed channel;
+    channel.name = name_;
+    channel.state = engine_.state;
+    channel.generation = engine_.generation;
+    channel.settings = engine_.settings;
+    channel.note = note;
+    channel.stride = engine_.layout.pair.slot_stride;
+    channel.memory_size = memory_size();
+    channel.path = path_;
+    if (queue_)
+        channel.queue = queue_->describe();
+    if (lease_)
+        channel.holder = holder_;
+
+    for (unsigned counter = LOWLAT_C_PAD + 1; counter <= LOWLAT_C_MAX; counter++)
+        if (__u64 value = 0;
+            lowlat_engine_read_counter(&engine_, static_cast<lowlat_counter>(counter), &value))
+            channel.counters.at(counter) = value;
+    channel.histogram.resize(LOWLAT_BUCKETS);
+    channel.histogram.resize(lowlat_stats_read_histogram(&engine_.stats, channel.histogram.data()));
+    channel.histogram.shrink_to_fit();
+    channel.worst.resize(LOWLAT_WORST_KEPT);
+    channel.worst.resize(lowlat_stats_read_worst(&engine_.stats, channel.worst.data()));
+    return channel;
+}
+
+} // namespace lowlat::user

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: MIT
+// A channel's life in the user engine. One thread at a time may call these.
+#pragma once
+
+#include "user/lease.hpp"
+#include "user/memory.hpp"
+#include "user/queue.hpp"
+
+namespace lowlat::user {
+
+// What the channels of one engine share.
+struct Commons {
+    using StateReader =
+        std::function<void(const std::string &name, uint32_t state, uint32_t generation)>;
+
+    Events control; // dispatched by the control plane
+    Events wakeups; // by a thread that does nothing else
+    StateReader announce;
+};
+
+lowlat_layout plan_layout(const lowlat_settings &settings);
+
+class Channel {
+public:
+    // With no `open_queue`, it starts with no device.
+    Channel(std::string name, const lowlat_settings &settings, std::shared_ptr<Poller> poller,
+            Commons &commons, const OpenQueue &open_queue);
+    Channel(const Channel &) = delete;
+    Channel &operator=(const Channel &) = delete;
+    Channel(Channel &&) = delete;
+    Channel &operator=(Channel &&) = delete;
+    ~Channel();
+
+    void bind(const OpenQueue &open_queue);
+    void connect(const std::optional<lowlat_path> &path);
+    Attachment attach(const lowlat_holder &holder, bool keep_hot);
+
+    // Follows the device, and resets a queue pair that has failed.
+    void tend();
+
+    [[nodiscard]] Observed observe() const;
+    [[nodiscard]] uint64_t memory_size() const { return engine_.layout.size; }
+
+    std::string note;
+
+private:
+    // While one lives, the caller has the engine and the poller does not.
+    class Takeover;
+
+    bool poll_here();
+    [[nodiscard]] lowlat_state observed_state() const;
+    void update_state();
+    int restart_queue();
+    void reset_queue();
+    void use_queue(const OpenQueue &open_queue);
+    void close_queue();
+    void use_memory(std::unique_ptr<Memory> memory);
+    void replace_damaged_memory();
+    void settle_sends();
+    void detach();
+
+    alignas(LOWLAT_LINE_SIZE) lowlat_engine engine_{};
+    lowlat_port port_{};
+    std::vector<lowlat_delivery> deliveries_;
+    Member member_;
+
+    std::string name_;
+    Commons &commons_;
+    std::unique_ptr<Memory> memory_;
+    std::unique_ptr<Queue> queue_;
+    std::optional<lowlat_path> path_;
+    lowlat_path last_path_{};
+    std::optional<Lease> lease_;
+    lowlat_holder holder_{};
+    uint32_t generation_ = 1;
+    uint64_t next_reset_at_ = 0;
+    bool was_bound_ = false;
+    bool failed_ = false; // the path could not be applied
+    bool removed_ = false;
+};
+
+} // namespace lowlat::user

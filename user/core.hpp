@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: MIT
+// core/, built for the user engine's port, and how this engine reports a failure.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+extern "C" {
+#include "core/engine.h"
+}
+
+#include <cerrno>
+#include <system_error>
+
+namespace lowlat::user {
+
+// With the errno value that the module would give, so that lowlatd explains both engines alike.
+[[noreturn]] inline void fail(int number, const char *what) {
+    throw std::system_error(number, std::generic_category(), what);
+}
+
+inline int check_call(int result, const char *what) {
+    if (result < 0)
+        fail(errno, what);
+    return result;
+}
+
+inline uint64_t now_ns() { return lowlat_port_clock(nullptr); }
+
+} // namespace lowlat::user

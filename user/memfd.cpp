@@ -1,0 +1,56 @@
+// SPDX-License-Identifier: MIT
+#include "user/memfd.hpp"
+
+#include "user/core.hpp"
+
+#include <fcntl.h>
+#include <linux/memfd.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+namespace lowlat {
+
+using user::check_call;
+
+constexpr uint64_t huge_page = uint64_t{2} << 20U;
+
+void Memfd::Unmap::operator()(void *address) const { munmap(address, size); }
+
+Memfd::Memfd(Fd file, size_t size, int flags)
+    : file_(std::move(file)), mapping_(nullptr, Unmap{size}) {
+    void *address = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED | flags, file_.get(), 0);
+    if (address == MAP_FAILED)
+        user::fail(errno, "mapping its memory");
+    mapping_.reset(address);
+}
+
+Memfd Memfd::create_with(const std::string &name, uint64_t size, unsigned flags) {
+    Fd file(check_call(
+        memfd_create(("lowlat:" + name).c_str(), MFD_CLOEXEC | MFD_ALLOW_SEALING | flags),
+        "making its memory"));
+    check_call(ftruncate(file.get(), static_cast<off_t>(size)), "sizing its memory");
+    check_call(fcntl(file.get(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL),
+               "sealing its memory");
+    return {std::move(file), size, 0};
+}
+
+Memfd Memfd::create(const std::string &name, uint64_t size) {
+    if (size >= huge_page) {
+        try {
+            return create_with(name, (size + huge_page - 1) / huge_page * huge_page,
+                               MFD_HUGETLB | MFD_HUGE_2MB);
+        } catch (const std::system_error &) {
+            // Mapping reserves the huge pages, and there are too few.
+        }
+    }
+    return create_with(name, size, 0);
+}
+
+Memfd Memfd::map(Fd file) {
+    struct stat status {};
+    check_call(fstat(file.get(), &status), "sizing its memory");
+    // With no reservation, so that a hole is for the engine to find, not a reason to fail here.
+    return {std::move(file), static_cast<size_t>(status.st_size), MAP_NORESERVE};
+}
+
+} // namespace lowlat
