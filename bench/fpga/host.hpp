@@ -11,7 +11,7 @@ namespace lowlat::fpga {
 class Host {
 public:
     // `via` is a command that runs lowlatctl there, such as "ssh root@spark"; empty for this host.
-    Host(std::string channel, const std::string &via);
+    Host(std::string channel, std::string via);
 
     // Also gives the channel's RDMA device.
     [[nodiscard]] std::pair<Target, std::string> read_target() const;
@@ -21,7 +21,7 @@ private:
     [[nodiscard]] std::string lowlatctl(const std::vector<std::string> &arguments) const;
 
     std::string channel_;
-    std::vector<std::string> command_;
+    std::string via_;
 };
 
 } // namespace lowlat::fpga

@@ -3,9 +3,8 @@
 #pragma once
 
 #include "bench/fpga/plan.hpp"
-#include "host/rdma.hpp"
+#include "bench/verbs/queue_pair.hpp"
 
-#include <chrono>
 #include <functional>
 
 namespace lowlat::fpga {
@@ -14,23 +13,31 @@ class Link {
 public:
     using ReplyReader = std::function<void(std::span<const std::byte>)>;
 
-    Link(const std::string &device, const Target &target, uint32_t packet_size);
+    // Asking for fewer completions is faster, but all_written() then may never hold.
+    enum class Signal { every_frame, few_frames };
+
+    static constexpr size_t most_replies = 32; // from one poll
+
+    Link(const std::string &device, const Target &target, uint32_t packet_size,
+         Signal signal = Signal::every_frame);
 
     [[nodiscard]] const Address &address() const { return gid_.address; }
-    [[nodiscard]] uint32_t qpn() const { return qp_->qp_num; }
+    [[nodiscard]] uint32_t qpn() const { return queue_.qpn(); }
 
     // Where the next frame is built; empty while the send queue is full.
     std::span<std::byte> next_frame();
-    void write_frame(uint32_t page, uint32_t immediate);
-    [[nodiscard]] bool all_written() const { return frames_posted_ == frames_completed_; }
+    // `psn` is that of the frame's last packet. Nothing leaves before write_staged().
+    void stage_frame(uint32_t page, uint64_t psn);
+    void write_staged();
+    [[nodiscard]] uint32_t packets_per_frame() const { return packets_; }
+    [[nodiscard]] bool all_written() const { return frames_staged_ == frames_completed_; }
 
     // Returns whether anything had completed.
     bool poll(const ReplyReader &read_reply);
-    void sleep(std::chrono::nanoseconds limit);
+    void sleep(std::chrono::nanoseconds limit) { queue_.sleep(limit); }
 
 private:
-    void connect();
-    void post_receive(uint64_t index);
+    void post_receives();
     std::span<std::byte> buffer(uint64_t index);
 
     Target target_;
@@ -38,18 +45,18 @@ private:
     uint32_t packets_;
     uint32_t send_depth_;
     uint32_t receive_depth_;
-    uint64_t frames_posted_ = 0;
+    uint32_t signal_every_;
+    uint64_t frames_staged_ = 0;
     uint64_t frames_completed_ = 0;
-    bool armed_ = false;
+    uint64_t receives_posted_ = 0;
+    uint64_t receives_completed_ = 0;
+
+    std::vector<ibv_send_wr> writes_;
+    std::vector<ibv_sge> segments_;
+    size_t writes_staged_ = 0;
 
     Gid gid_;
-    std::vector<std::byte> memory_; // the receive buffers, then the frames
-    VerbsContext context_;
-    Handle<ibv_pd, ibv_dealloc_pd> pd_;
-    Handle<ibv_mr, ibv_dereg_mr> region_;
-    Handle<ibv_comp_channel, ibv_destroy_comp_channel> events_;
-    Handle<ibv_cq, ibv_destroy_cq> cq_;
-    Handle<ibv_qp, ibv_destroy_qp> qp_;
+    verbs::QueuePair queue_; // its memory has the receive buffers, then the frames
 };
 
 } // namespace lowlat::fpga

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/address.hpp"
+#include "model/report.hpp"
 
 namespace lowlat::fpga {
 
@@ -16,6 +17,9 @@ struct Target {
     uint32_t stride = 0;
     uint32_t frame_size = 0;
 };
+
+// It throws if no FPGA could write to that channel.
+Target target_of(const ChannelInfo &info);
 
 struct Plan {
     uint64_t frames = 10'000;

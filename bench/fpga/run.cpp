@@ -79,7 +79,7 @@ private:
         const uint64_t number = next_++;
         if (number != 0 && number == plan_.restart_at)
             psn_ = page_ = 0;
-        psn_ += (target_.frame_size + plan_.packet_size - 1) / plan_.packet_size;
+        psn_ += link_.packets_per_frame();
 
         if (skips(number)) {
             outcome_.skipped++;
@@ -87,8 +87,8 @@ private:
             fill(link_.next_frame(), number);
             frames_[number] = {Clock::now(),
                                plan_.expect_replies ? State::awaited : State::overdue};
-            link_.write_frame(static_cast<uint32_t>(page_),
-                              static_cast<uint32_t>((psn_ - 1) << 12U | page_));
+            link_.stage_frame(static_cast<uint32_t>(page_), psn_ - 1);
+            link_.write_staged();
             outcome_.sent++;
             awaited_ += plan_.expect_replies ? 1 : 0;
         }
