@@ -77,6 +77,15 @@ std::vector<Core> read_cores(const Files &files) {
     return cores;
 }
 
+void check_rdma_device(const Files &files, const std::string &name) {
+    const auto devices = files.list("/sys/class/infiniband");
+    if (!name.empty() && std::ranges::find(devices, name) == devices.end())
+        throw Failure(Cause::invalid, "--device: {} is not valid; this host's RDMA devices are: {}",
+                      quote(name),
+                      devices.empty() ? "none"
+                                      : printable(fmt::format("{}", fmt::join(devices, ", "))));
+}
+
 CpuSet cpus_near(const Files &files, const std::string &rdma_device) {
     const std::string devices = "/sys/class/infiniband/";
     for (const auto &name : files.list(devices)) {

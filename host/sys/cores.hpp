@@ -23,6 +23,9 @@ CpuSet online_cpus(const Files &files);
 // The online ones. It throws if there are none to see.
 std::vector<Core> read_cores(const Files &files);
 
+// Throws for a --device that names none. No name is fine.
+void check_rdma_device(const Files &files, const std::string &name);
+
 // Those on an RDMA device's NUMA node; empty if that is unknown. With no name: the first device's.
 CpuSet cpus_near(const Files &files, const std::string &rdma_device);
 

@@ -84,15 +84,10 @@ int Files::write(const std::string &name, std::string_view text) const {
     return write_all(Fd(open(path(name).c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC)), text);
 }
 
-int Files::append(const std::string &name, std::string_view text) const {
-    return write_all(Fd(open(path(name).c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)), text);
-}
-
 int Files::replace(const std::string &name, std::string_view text) const {
     constexpr mode_t readable_by_all = 0644;
-    const std::string draft = path(name) + ".new";
-    const Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
-                       readable_by_all));
+    std::string draft = path(name) + ".XXXXXX";
+    const Fd file(mkostemp(draft.data(), O_CLOEXEC));
     int error = write_all(file, text);
     if (error == 0 && (fchmod(file.get(), readable_by_all) != 0 || fsync(file.get()) != 0 ||
                        rename(draft.c_str(), path(name).c_str()) != 0))

@@ -32,7 +32,6 @@ public:
 
     // These return 0 or an errno value. Only replace() makes a file, whole or not at all.
     [[nodiscard]] int write(const std::string &name, std::string_view text) const;
-    [[nodiscard]] int append(const std::string &name, std::string_view text) const;
     [[nodiscard]] int replace(const std::string &name, std::string_view text) const;
 
 private:

@@ -11,10 +11,18 @@ namespace {
 
 constexpr std::string_view format_version = "1";
 
+// The next that is more than a comment.
+std::string_view take_line(std::string_view &text) {
+    while (!text.empty()) {
+        auto line = take(text, '\n');
+        if (line = trim(take(line, '#')); !line.empty())
+            return line;
+    }
+    return "";
+}
+
 std::string_view take_value(std::string_view &text, std::string_view key, const std::string &file) {
-    std::string_view line;
-    while (!text.empty() && (line.empty() || line.starts_with('#')))
-        line = trim(take(text, '\n'));
+    const auto line = take_line(text);
     if (!line.starts_with(key))
         throw Failure(Cause::invalid,
                       "{} has {} where a line '{} ...' belongs; `lowlatctl tune apply` writes it",
@@ -48,6 +56,14 @@ Tuning take_tuning(std::string_view &text, const std::string &file) {
         throw Failure(Cause::invalid, "{}: huge-pages {} is not valid; use a whole number",
                       printable(file), quote(count));
     return {*cpus, *pages};
+}
+
+Tuning parse_tuning(std::string_view text, const std::string &file) {
+    Tuning tuning = take_tuning(text, file);
+    if (const auto line = take_line(text); !line.empty())
+        throw Failure(Cause::invalid, "{}: {} is not valid after huge-pages; remove it",
+                      printable(file), quote(line));
+    return tuning;
 }
 
 std::optional<Tuning> applied_tuning(const Files &files) {

@@ -22,6 +22,9 @@ std::string write_tuning(const Tuning &tuning);
 // Takes the tuning off the front of `text`. It throws, naming `file`, if there is none.
 Tuning take_tuning(std::string_view &text, const std::string &file);
 
+// The same for a file that may hold nothing else.
+Tuning parse_tuning(std::string_view text, const std::string &file);
+
 // Nothing if none is applied, or if the journal cannot be understood.
 std::optional<Tuning> applied_tuning(const Files &files);
 

@@ -1,1 +1,8 @@
 # SPDX-License-Identifier: MIT
+# Always enabled, and idle until `tune apply --persist` writes its file.
+configure_file(lowlat-tune.service.in lowlat-tune.service @ONLY)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/wants)
+file(CREATE_LINK ../lowlat-tune.service ${CMAKE_CURRENT_BINARY_DIR}/wants/lowlat-tune.service SYMBOLIC)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lowlat-tune.service DESTINATION lib/systemd/system)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wants/lowlat-tune.service
+    DESTINATION lib/systemd/system/multi-user.target.wants)

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include "ctl/host/commands.hpp"
+#include "host/doctor/input.hpp"
+#include "host/doctor/live.hpp"
+#include "host/doctor/render.hpp"
+#include "model/failure.hpp"
+#include "model/handle.hpp"
+
+#include <algorithm>
+#include <cstdio>
+#include <sys/stat.h>
+
+namespace lowlat {
+namespace {
+
+using doctor::Case;
+using doctor::Finding;
+
+// It stops a little past the limit, so that an endless input is refused too.
+std::string read_input(const std::string &path) {
+    const Handle<FILE, fclose> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rbe"));
+    FILE *file = path == "-" ? stdin : opened.get();
+    std::string bytes;
+    std::string block(size_t{1} << 16U, '\0');
+    while (file != nullptr && bytes.size() <= doctor::most_input_bytes) {
+        const size_t count = std::fread(block.data(), 1, block.size(), file);
+        bytes.append(block, 0, count);
+        if (count < block.size())
+            break;
+    }
+    if (file == nullptr || std::ferror(file) != 0)
+        throw Failure(Cause::invalid, "{}", describe_errno(errno));
+    return bytes;
+}
+
+Case examine(const std::string &source, doctor::Host host) {
+    doctor::Diagnosis diagnosis = doctor::diagnose(host);
+    return {source, std::move(host), std::move(diagnosis)};
+}
+
+std::vector<Case> examine_all(const std::vector<std::string> &files) {
+    if (files.empty())
+        return {examine("this host", doctor::read_live({}, doctor::real_probes()))};
+    std::vector<Case> cases;
+    for (const std::string &path : files) {
+        const std::string source = path == "-" ? "standard input" : printable(path);
+        try {
+            cases.push_back(examine(source, doctor::parse_input(read_input(path))));
+        } catch (const Failure &failure) {
+            throw Failure(failure.cause(), "cannot read {}: {}", source, failure.what());
+        }
+    }
+    return cases;
+}
+
+// `doctor --save lspci.txt` is an easy slip, and must not cost anyone their listing.
+void save_snapshot(const std::string &path, const doctor::Host &host) {
+    const sys::Files files;
+    struct stat status {};
+    if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size != 0 &&
+        !doctor::is_snapshot(files.bytes(path, 4096).value_or("")))
+        throw Failure(Cause::invalid,
+                      "--save: {} exists and is not a snapshot; give another name, or remove it",
+                      quote(path));
+    const bool special = lstat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+    const std::string text = doctor::write_snapshot(host);
+    if (const int error = special ? files.write(path, text) : files.replace(path, text); error != 0)
+        throw Failure(Cause::failed, "cannot write {}: {}", quote(path), describe_errno(error));
+}
+
+bool any_fault(const std::vector<Finding> &findings) {
+    return std::ranges::any_of(findings, [](const Finding &finding) {
+        return finding.severity != doctor::Severity::info;
+    });
+}
+
+} // namespace
+
+int run_doctor(const HostArguments &arguments) {
+    if (arguments.save && arguments.files.size() > 1)
+        throw Failure(Cause::invalid, "--save: a snapshot holds one host; give one FILE, or none");
+    const std::vector<Case> cases = examine_all(arguments.files);
+    if (arguments.save == "" || arguments.save == "-") {
+        fmt::print("{}", doctor::write_snapshot(cases.front().host));
+        return 0;
+    }
+    if (arguments.save)
+        save_snapshot(*arguments.save, cases.front().host);
+
+    // Each snapshot against the first.
+    std::vector<Finding> differences;
+    const Case *first = nullptr;
+    bool compared = false;
+    bool faulty = false;
+    for (const Case &one : cases) {
+        faulty = faulty || any_fault(one.diagnosis.findings);
+        if (!one.host.system)
+            continue;
+        compared = first != nullptr;
+        if (compared)
+            std::ranges::move(doctor::compare(*first, one), std::back_inserter(differences));
+        else
+            first = &one;
+    }
+
+    if (arguments.json) {
+        fmt::print("{}", doctor_json(cases, differences));
+    } else {
+        for (const Case &one : cases)
+            fmt::print("{}{}", &one == &cases.front() ? "" : "\n", doctor::render_case(one));
+        if (compared)
+            fmt::print("\nBetween the hosts:{}\n{}", differences.empty() ? " they agree." : "",
+                       doctor::render_findings(differences));
+    }
+    return faulty || any_fault(differences) ? 1 : 0;
+}
+
+} // namespace lowlat

@@ -1,0 +1,24 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# For the scripts here, whose first argument is the folder of the programs.
+set -euo pipefail
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+PATH=$1:$PATH
+scratch=$(mktemp -d)
+trap 'rm -r "$scratch"' EXIT
+trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
+cd "$scratch"
+
+fail() {
+    echo "line ${BASH_LINENO[-2]}: $*" >&2
+    exit 1
+}
+
+# gives STATUS ARGUMENT...: lowlatctl ends so, leaving what it printed in out and err.
+gives() {
+    local status=0
+    lowlatctl "${@:2}" >out 2>err || status=$?
+    [ "$status" -eq "$1" ] || fail "'${*:2}' gave $status, not $1: $(cat err)"
+}
+
+holds() { jq -e "$@" out >/dev/null || fail "not $* in $(jq -c .findings out)"; }
