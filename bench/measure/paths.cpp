@@ -93,6 +93,11 @@ void LoopPath::settle() {
     detail::check(lowlat_release(channel_.get(), messages_.data(), std::exchange(held_, 0)));
 }
 
+Inside LoopPath::take_inside() {
+    settle();
+    return std::exchange(inside_, {});
+}
+
 std::span<const Tag> LoopPath::receive() {
     if (held_ != 0)
         settle();

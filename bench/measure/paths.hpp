@@ -40,7 +40,7 @@ public:
     void rest(uint64_t ns) override;
 
     // Since the last call.
-    Inside take_inside() { return std::exchange(inside_, {}); }
+    Inside take_inside();
 
 private:
     static constexpr size_t batch = 32;

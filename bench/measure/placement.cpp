@@ -52,7 +52,8 @@ std::vector<uint32_t> usable_cpus(const std::string &device, const std::vector<u
     if (ranked.empty())
         ranked.assign(before.begin(), before.end());
     const sys::CpuSet taken = sys::whole_cores(cores, busy);
-    std::ranges::stable_partition(ranked, [&](uint32_t cpu) { return !taken.contains(cpu); });
+    std::stable_partition(ranked.begin(), ranked.end(),
+                          [&](uint32_t cpu) { return !taken.contains(cpu); });
     return ranked;
 }
 

@@ -184,7 +184,13 @@ private:
         return total / rounds_ + (round < total % rounds_ ? 1 : 0);
     }
 
+    [[nodiscard]] uint64_t work_between_reports() const {
+        return paced() ? std::max<uint64_t>(slice_ns / interval_ns_, 10) : slice_ns;
+    }
+
     void report_progress(const Setup &setup, double of_turn) const {
+        if (!progress_)
+            return;
         const auto turns = plan_.sizes.size() * rounds_ * groups_.size() * groups_.front().size();
         progress_(setup, (static_cast<double>(turns_done_) + of_turn) / static_cast<double>(turns));
     }
@@ -202,8 +208,7 @@ private:
         const uint64_t answered_before = tally.answered;
         const uint64_t elapsed_before = tally.elapsed_ns;
         const uint64_t work = work_in(round);
-        const uint64_t slice =
-            paced() ? std::max<uint64_t>(slice_ns / interval_ns_, 100) : slice_ns;
+        const uint64_t slice = progress_ ? work_between_reports() : work;
         for (uint64_t done = 0; done < work && !stop_; done += slice) {
             report_progress(entry.setup, static_cast<double>(done) / static_cast<double>(work));
             const uint64_t part = std::min(slice, work - done);

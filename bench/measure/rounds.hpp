@@ -34,7 +34,8 @@ public:
     virtual void close() = 0;
 };
 
-// Called only while no message is out, with how much is done, from 0 to 1.
+// Called only while no message is out, with how much is done, from 0 to 1. If it is empty, a
+// round has no pauses.
 using Progress = std::function<void(const Setup &, double)>;
 
 // Throws only if it has nothing to report; otherwise the result says what cut it short.

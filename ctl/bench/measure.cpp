@@ -92,10 +92,13 @@ public:
             std::fputs("\r\033[K", stderr);
     }
 
-    void show(const Setup &setup, double done) const {
-        if (shown_)
+    [[nodiscard]] Progress progress() const {
+        if (!shown_)
+            return {};
+        return [](const Setup &setup, double done) {
             fmt::print(stderr, "\r\033[K{:3.0f}%  {}, {} bytes", 100 * done, setup.engine,
                        setup.size);
+        };
     }
 
 private:
@@ -110,8 +113,7 @@ Result run(const Options &options) {
     prctl(PR_SET_TIMERSLACK, 1);
     const ClockQuality clock = examine_clock();
     const ProgressLine line;
-    Result result =
-        run_rounds(options.plan, *stage, std::bind_front(&ProgressLine::show, &line), stop);
+    Result result = run_rounds(options.plan, *stage, line.progress(), stop);
     result.scene.clock = clock;
     return result;
 }

@@ -70,6 +70,7 @@ public:
         if (!delays_ns.contains(setup.engine))
             throw Failure(Cause::failed, "no module");
         opened.push_back(setup);
+        overlaps += path ? 1 : 0;
         path = std::make_unique<FakePath>();
         path->delay_ns = delays_ns.at(setup.engine) + drift_ns * opened.size();
         path->service_ns = 1000;
@@ -92,6 +93,7 @@ public:
     std::vector<Setup> opened;
     std::unique_ptr<FakePath> path;
     bool warm = false;
+    int overlaps = 0; // of two contenders
 };
 
 } // namespace lowlat::bench

@@ -3,6 +3,7 @@
 #include "tests/bench/fake_path.hpp"
 #include "tests/catch.hpp"
 
+#include <cmath>
 #include <numeric>
 
 namespace lowlat::bench {
@@ -37,8 +38,7 @@ Plan small_plan(std::vector<std::string> engines, bool compare) {
 }
 
 Result run(const Plan &plan, FakeStage &stage, const std::atomic<bool> &stop = carry_on) {
-    return run_rounds(
-        plan, stage, [](const Setup &, double) {}, stop);
+    return run_rounds(plan, stage, {}, stop);
 }
 
 TEST_CASE("gaps are spread evenly around the interval, whatever the replies do") {
@@ -183,7 +183,23 @@ TEST_CASE("contenders take turns, so that a drift does not pass for a difference
                                          {"kernel/user", Verdict::slower},
                                          {"user/plain", Verdict::inside_noise},
                                          {"control/plain", std::nullopt}});
+    CHECK(stage.overlaps == 0);
     CHECK(result.fine());
+}
+
+TEST_CASE("a sweep of rates reports its progress evenly") {
+    FakeStage stage;
+    stage.delays_ns = {{"user", 1000}};
+    Plan plan = small_plan({"user"}, false);
+    plan.measure = Measure::rate;
+    plan.batches = {1, 2};
+    plan.duration_ns = 4 * millisecond;
+    std::vector<double> reports;
+    const Result result = run_rounds(
+        plan, stage, [&](const Setup &, double done) { reports.push_back(8 * done); }, carry_on);
+    CHECK(reports == std::vector<double>{0, 1, 2, 3, 4, 5, 6, 7});
+    CHECK(std::lround(result.points.at(1).contenders.at(0).messages_per_second.value_or(0) / 1e4) ==
+          100);
 }
 
 TEST_CASE("an engine that cannot run is left out, and said to be") {
