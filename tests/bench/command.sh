@@ -42,10 +42,15 @@ grep -q '^50 of 50 round trips missed the budget of 1ns' out
 grep -q '<polyline' tail.svg
 
 echo "On a terminal it shows progress; a stop of the process shows as a stall; a signal keeps the figures"
-script -qec "echo \$\$ >pid; exec lowlatctl bench latency ${loop[*]} --duration 200s --interval 1ms \
+script -qec "echo \$\$ >pid; exec lowlatctl bench latency ${loop[*]} --duration 60s --interval 1ms \
     --budget 250ms --json >out" /dev/null </dev/null >terminal &
 # Each report of progress but the first follows half a second of measuring.
-await_reports() { until [ "$(grep -o '%  user, 32 bytes' terminal | wc -l)" -ge "$1" ]; do sleep 0.05; done; }
+await_reports() {
+    until [ "$(grep -o '%  user, 32 bytes' terminal | wc -l)" -ge "$1" ]; do
+        kill -0 $!
+        sleep 0.05
+    done
+}
 for reports in 2 4 6; do
     await_reports $reports
     sleep 0.1

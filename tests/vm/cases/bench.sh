@@ -46,7 +46,7 @@ chmod +x elsewhere
 bench latency --via ./elsewhere --device rxe_far --count 20
 shows '.path == "two-hosts" and .via == "./elsewhere" and .points[0].contenders[0].answered == 20'
 ip link set far mtu 1500
-refused 1 'no reply has come.*MTU' \
+refused 1 'with 4096-byte messages: .*MTU is 4200' \
     lowlatctl bench bandwidth --device rxe_far --peer-device rxe_near --timeout 20ms --engine kernel
 echo 0 >/proc/sys/net/ipv4/conf/all/accept_local
 rdma link delete rxe_near
