@@ -4,6 +4,7 @@
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/../..")
 PATH=$1:$PATH
+hash jq script || { echo "skipped: this needs jq and script" && exit 77; }
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
