@@ -30,6 +30,10 @@ include(GNUInstallDirs)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion $<$<BOOL:${LOWLAT_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE LOWLAT_RELEASE="${LOWLAT_RELEASE}")
 
+# core/ follows the kernel's rules, which allow conversions. Vectorising only lengthens it.
+file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
+set(core_options -Wno-conversion -fno-tree-vectorize)
+
 add_subdirectory(libclient)
 if(LOWLAT_PROGRAMS)
     find_package(PkgConfig REQUIRED)

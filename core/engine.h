@@ -7,7 +7,7 @@
  * likely() and unlikely(), and:
  *
  *   lowlat_load(), lowlat_load_acquire(), lowlat_store(), lowlat_store_release(),
- *   lowlat_full_barrier()
+ *   lowlat_full_barrier(), and lowlat_add() for a counter that has one writer
  *   lowlat_port_clock(port)               CLOCK_MONOTONIC in ns
  *   lowlat_port_poll(port, most)          takes up to @most receive completions; returns how many
  *   lowlat_port_completion(port, i, &immediate, &length)
@@ -15,9 +15,10 @@
  *                                         arrival, negative if the queue pair has failed
  *   lowlat_port_depth(port)               how many receives it keeps posted
  *   lowlat_port_repost(port)              posts LOWLAT_PORT_REPOST receives; false on failure
- *   lowlat_port_stage(port, i, offset, length)
+ *   lowlat_port_stage(port, i, payload, length)
  *                                         prepares send @i of a batch from the channel's memory;
  *                                         true if the NIC reads that memory after the post
+ *   lowlat_port_most_inline(port)         the longest send for which that is false
  *   lowlat_port_post(port, count, signal, token)
  *                                         posts a batch, signalling its last if asked
  *   lowlat_port_reap(port, &token)        how many signalled sends completed, or negative; @token
@@ -39,9 +40,20 @@ struct lowlat_delivery {
 		__u32 position;		/* hsb: see struct lowlat_hsb */
 		__u32 length;		/* loop */
 	};
-	__u16 slot;
-	bool answered;
-	bool missed;
+	__u32 awaited;			/* its number until it is answered; see turnaround.h */
+	__u32 slot;			/* not on hsb */
+};
+
+/* What quick.c worked out in advance. */
+struct lowlat_quick {
+	__u64 calm_ns;			/* the rest holds while drained_at is more recent */
+	struct lowlat_rx_cell *rx_cell;
+	struct lowlat_delivery *delivery;
+	const __u8 *slot;
+	const struct lowlat_tx_cell *tx_cell;
+	__u32 rx_end;
+	__u32 tx_end;
+	__u32 inline_below;
 };
 
 struct lowlat_engine {
@@ -49,12 +61,16 @@ struct lowlat_engine {
 	struct lowlat_control *control;	/* the start of the shared memory */
 	struct lowlat_rx_cell *rx_cells;
 	struct lowlat_tx_cell *tx_cells;
+	__u8 *rx_slots;
+	__u8 *tx_slots;
 	struct lowlat_delivery *deliveries;
 	__u32 mask;
+	__u32 most_inline;		/* that both a descriptor and the port take inline */
 	bool attached;
 	bool connected;			/* the port may be used */
 	bool faulted;			/* the queue pair needs a reset */
 	bool keep_hot;
+	struct lowlat_quick quick;
 
 	/* rx_released <= rx_shown <= rx_head; the other two lie between the first and the last. */
 	__u32 rx_released;		/* the client's cursor, as last read and checked */
@@ -76,6 +92,7 @@ struct lowlat_engine {
 	__u32 sends_finished;		/* while borrowing: those before tx_done */
 	__u32 sends_borrowing;		/* outstanding, up to the last that the NIC must read */
 
+	__u32 moved;			/* rx_head + tx_next, when active_at was set */
 	__u32 ticket_served;
 	__u32 overrun_distance;
 	__u64 lap_ns;			/* the least time in which a peer could lap the slots */
@@ -115,6 +132,7 @@ static inline void lowlat_engine_take_over(struct lowlat_engine *engine, __u64 n
 {
 	engine->polled_at = now;
 	engine->active_at = now;
+	engine->quick.calm_ns = 0;
 }
 
 static inline bool lowlat_engine_is_idle(const struct lowlat_engine *engine, __u64 now)

@@ -31,7 +31,7 @@ static bool is_restart(const struct lowlat_hsb *hsb, __u32 psn, __u32 page, __u3
 		       bool pages_agree)
 {
 	__u32 since_zero = psn / hsb->packets_per_frame;
-	bool near_zero = psn < hsb->last_psn && since_zero < JUST_AFTER_RESET;
+	bool near_zero = psn < lowlat_hsb_last_psn(hsb) && since_zero < JUST_AFTER_RESET;
 
 	if (frames > PLAUSIBLE_LOSS)
 		return near_zero || !pages_agree;
@@ -42,7 +42,7 @@ static bool is_restart(const struct lowlat_hsb *hsb, __u32 psn, __u32 page, __u3
 static __u32 frames_since_last(struct lowlat_hsb *hsb, __u32 psn, __u32 page, __u32 page_step,
 			       bool many)
 {
-	__u32 packets = (psn - hsb->last_psn) & LOWLAT_HSB_PSN_MASK;
+	__u32 packets = (psn - lowlat_hsb_last_psn(hsb)) & LOWLAT_HSB_PSN_MASK;
 	__u32 frames;
 
 	if (!packets || packets > LOWLAT_HSB_PSN_MASK / 2)
@@ -59,8 +59,9 @@ static __u32 frames_since_last(struct lowlat_hsb *hsb, __u32 psn, __u32 page, __
 struct lowlat_hsb_surprise lowlat_hsb_explain(struct lowlat_hsb *hsb, __u32 immediate, __u32 tail)
 {
 	struct lowlat_hsb_surprise surprise = { 0 };
-	__u32 page = immediate & LOWLAT_HSB_PAGE_MASK;
-	__u32 psn = immediate >> LOWLAT_HSB_PAGE_BITS;
+	__u32 last_page = lowlat_hsb_last_page(hsb);
+	__u32 page = lowlat_hsb_page(immediate);
+	__u32 psn = lowlat_hsb_psn(immediate);
 	bool many = is_last_of_many(hsb, tail);
 	__u32 page_step = 1;
 	__u32 frames = 1;
@@ -72,7 +73,7 @@ struct lowlat_hsb_surprise lowlat_hsb_explain(struct lowlat_hsb *hsb, __u32 imme
 	if (hsb->started) {
 		/* From 1 to a whole lap: the same page again has been overwritten. */
 		if (page < hsb->pages)
-			page_step = (page + hsb->pages - hsb->last_page - 1) % hsb->pages + 1;
+			page_step = (page + hsb->pages - last_page - 1) % hsb->pages + 1;
 		frames = frames_since_last(hsb, psn, page, page_step, many);
 		surprise.resync = !frames;
 		surprise.lost = frames ? frames - 1 : 0;
@@ -82,7 +83,7 @@ struct lowlat_hsb_surprise lowlat_hsb_explain(struct lowlat_hsb *hsb, __u32 imme
 	hsb->position += frames > page_step ? frames : page_step;
 	hsb->length = many ? hsb->frame_size : tail;
 	hsb->expected_tail = surprise.invalid ? 0 : tail;
-	lowlat_hsb_accept(hsb, psn,
-			  page < hsb->pages ? page : (hsb->last_page + frames) % hsb->pages);
+	hsb->step = hsb->packets_per_frame << LOWLAT_HSB_PAGE_BITS | 1;
+	lowlat_hsb_accept(hsb, psn, page < hsb->pages ? page : (last_page + frames) % hsb->pages);
 	return surprise;
 }

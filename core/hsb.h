@@ -23,8 +23,7 @@ struct lowlat_hsb {
 	__u32 pages;
 	__u32 frame_size;
 	__u32 position;			/* slots that the FPGA has passed; wraps */
-	__u32 last_psn;
-	__u32 last_page;
+	__u32 step;			/* from one immediate to the next, until the page wraps */
 	bool started;
 };
 
@@ -35,12 +34,32 @@ struct lowlat_hsb_surprise {
 	bool invalid;			/* it names no slot, or does not fit one */
 };
 
+static inline __u32 lowlat_hsb_page(__u32 immediate)
+{
+	return immediate & LOWLAT_HSB_PAGE_MASK;
+}
+
+static inline __u32 lowlat_hsb_psn(__u32 immediate)
+{
+	return immediate >> LOWLAT_HSB_PAGE_BITS;
+}
+
+static inline __u32 lowlat_hsb_last_page(const struct lowlat_hsb *hsb)
+{
+	__u32 next_page = lowlat_hsb_page(hsb->expected);
+
+	return (next_page ? next_page : hsb->pages) - 1;
+}
+
+static inline __u32 lowlat_hsb_last_psn(const struct lowlat_hsb *hsb)
+{
+	return lowlat_hsb_psn(hsb->expected - (hsb->step & ~LOWLAT_HSB_PAGE_MASK));
+}
+
 static inline void lowlat_hsb_accept(struct lowlat_hsb *hsb, __u32 psn, __u32 page)
 {
 	__u32 next_page = page + 1 == hsb->pages ? 0 : page + 1;
 
-	hsb->last_psn = psn;
-	hsb->last_page = page;
 	hsb->expected = (psn + hsb->packets_per_frame) << LOWLAT_HSB_PAGE_BITS | next_page;
 }
 
@@ -58,7 +77,7 @@ static inline bool lowlat_hsb_follows(struct lowlat_hsb *hsb, __u32 immediate, _
 	if (unlikely(immediate != hsb->expected || tail != hsb->expected_tail || !tail))
 		return false;
 	hsb->position++;
-	lowlat_hsb_accept(hsb, immediate >> LOWLAT_HSB_PAGE_BITS, immediate & LOWLAT_HSB_PAGE_MASK);
+	lowlat_hsb_accept(hsb, lowlat_hsb_psn(immediate), lowlat_hsb_page(immediate));
 	return true;
 }
 

@@ -5,14 +5,19 @@
 
 #include "engine.h"
 
+static inline __u32 least(__u32 a, __u32 b)
+{
+	return a < b ? a : b;
+}
+
 static inline __u8 *memory_at(const struct lowlat_engine *engine, __u64 offset)
 {
 	return (__u8 *)engine->control + offset;
 }
 
-static inline __u64 rx_slot_offset(const struct lowlat_engine *engine, __u32 slot)
+static inline __u8 *rx_slot(const struct lowlat_engine *engine, __u32 slot)
 {
-	return engine->layout.pair.rx_slots_offset + (__u64)slot * engine->layout.pair.slot_stride;
+	return engine->rx_slots + (__u64)slot * engine->layout.pair.slot_stride;
 }
 
 static inline struct lowlat_delivery *delivery_of(const struct lowlat_engine *engine,
@@ -54,33 +59,57 @@ static inline void rx_refresh_released(struct lowlat_engine *engine)
 	lowlat_store(&engine->rx_released, cursor);
 }
 
-static inline bool rx_has_room(struct lowlat_engine *engine)
+/* As far as the engine knows. */
+static inline __u32 rx_room(const struct lowlat_engine *engine)
 {
-	if (likely(engine->rx_head - engine->rx_released < engine->settings.slots))
-		return true;
-	rx_refresh_released(engine);
-	return engine->rx_head - engine->rx_released < engine->settings.slots;
+	return engine->settings.slots - (engine->rx_head - engine->rx_released);
 }
 
-/* Fills the next descriptor but for its sequence number. Returns the record to complete. */
-static inline struct lowlat_delivery *rx_fill(struct lowlat_engine *engine, __u32 slot,
-					      __u32 length, const __u8 *payload, __u64 now)
+static inline bool rx_has_room(struct lowlat_engine *engine)
 {
-	struct lowlat_rx_cell *cell = &engine->rx_cells[engine->rx_head & engine->mask];
-	struct lowlat_delivery *delivery = delivery_of(engine, engine->rx_head);
-	__u32 flags = engine->rx_next_flags;
+	if (likely(rx_room(engine)))
+		return true;
+	rx_refresh_released(engine);
+	return rx_room(engine);
+}
 
+/*
+ * Takes the lines of the next @count free descriptors from the client's cache. A CPU overlaps the
+ * misses of stores that are this close together; filling descriptors, it would pay for each in
+ * turn. A prefetch will not do: some CPUs ignore it for a line that they already share.
+ */
+static inline void rx_reserve(struct lowlat_engine *engine, __u32 count)
+{
+	__u32 sequence;
+
+	for (sequence = engine->rx_head; count; count--, sequence++)
+		lowlat_store(&engine->rx_cells[sequence & engine->mask].descriptor.length, 0);
+}
+
+/* Fills a descriptor but for its sequence number. */
+static inline void rx_describe(struct lowlat_rx_cell *cell, __u32 slot, __u32 length,
+			       const __u8 *payload, __u64 now, __u32 flags, __u32 lost_before)
+{
 	/* A fixed size is two moves; no slot or descriptor is smaller. */
-	if (length <= LOWLAT_INLINE_ROOM) {
+	if (likely(length <= LOWLAT_INLINE_ROOM)) {
 		memcpy(cell->payload, payload, LOWLAT_INLINE_ROOM);
 		flags |= LOWLAT_RX_INLINE;
 	}
 	cell->descriptor.length = length;
 	cell->descriptor.slot = slot;
 	cell->descriptor.flags = flags;
-	cell->descriptor.lost_before = engine->rx_lost_before;
+	cell->descriptor.lost_before = lost_before;
 	cell->descriptor.arrival_ns = now;
+}
 
+/* Fills the next descriptor. Returns the record to complete. */
+static inline struct lowlat_delivery *rx_fill(struct lowlat_engine *engine, __u32 slot,
+					      __u32 length, const __u8 *payload, __u64 now)
+{
+	struct lowlat_delivery *delivery = delivery_of(engine, engine->rx_head);
+
+	rx_describe(&engine->rx_cells[engine->rx_head & engine->mask], slot, length, payload, now,
+		    engine->rx_next_flags, engine->rx_lost_before);
 	engine->rx_lost_before = 0;
 	engine->rx_next_flags = 0;
 	engine->rx_head++;

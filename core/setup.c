@@ -37,6 +37,7 @@ void lowlat_engine_init(struct lowlat_engine *engine, const struct lowlat_settin
 	engine->mask = layout->pair.descriptors - 1;
 	engine->overrun_distance = settings->slots - overrun_margin(settings->slots);
 	engine->lap_ns = (__u64)settings->slots * FASTEST_FRAME_NS;
+	engine->stats.budget_ns = settings->budget_ns;
 	engine->hsb.pages = settings->slots;
 	engine->hsb.frame_size = settings->slot_size;
 	engine->rx_head = FIRST_SEQUENCE;
@@ -44,7 +45,7 @@ void lowlat_engine_init(struct lowlat_engine *engine, const struct lowlat_settin
 	engine->tx_done = FIRST_SEQUENCE;
 	engine->drained_at = lowlat_port_clock(port);
 	for (i = 0; i <= engine->mask; i++)
-		deliveries[i].answered = true;
+		deliveries[i].awaited = ~i;
 }
 
 /* Nobody may be attached. Messages kept in the old memory are gone. */
@@ -55,6 +56,8 @@ void lowlat_engine_set_memory(struct lowlat_engine *engine, void *memory)
 	engine->control = memory;
 	engine->rx_cells = (struct lowlat_rx_cell *)memory_at(engine, pair->rx_descriptors_offset);
 	engine->tx_cells = (struct lowlat_tx_cell *)memory_at(engine, pair->tx_descriptors_offset);
+	engine->rx_slots = memory_at(engine, pair->rx_slots_offset);
+	engine->tx_slots = memory_at(engine, pair->tx_slots_offset);
 	forget_messages(engine);
 }
 
@@ -83,8 +86,11 @@ void lowlat_engine_port_reset(struct lowlat_engine *engine, bool connected)
 	engine->sends_borrowing = 0;
 	engine->receives_owed = 0;
 	engine->rx_behind = 0;
+	engine->quick.calm_ns = 0;
 	engine->faulted = false;
 	engine->connected = connected;
+	engine->most_inline = least(least(engine->settings.slot_size, LOWLAT_INLINE_ROOM),
+				    lowlat_port_most_inline(engine->port));
 	engine->drained_at = lowlat_port_clock(engine->port);
 }
 
@@ -150,8 +156,7 @@ static void write_rings(struct lowlat_engine *engine)
 	while (engine->rx_head != head) {
 		const struct lowlat_delivery *kept = delivery_of(engine, engine->rx_head);
 
-		rx_fill(engine, kept->slot, kept->length,
-			memory_at(engine, rx_slot_offset(engine, kept->slot)), kept->origin);
+		rx_fill(engine, kept->slot, kept->length, rx_slot(engine, kept->slot), kept->origin);
 		rx_show_next(engine);
 	}
 }
@@ -164,6 +169,7 @@ void lowlat_engine_attach(struct lowlat_engine *engine, bool keep_hot)
 	engine->rx_next_flags = 0;
 	engine->tx_failed = 0;
 	engine->ticket_served = 0;
+	engine->quick.calm_ns = 0;
 
 	memset(engine->control, 0, engine->layout.pair.tx_slots_offset);
 	write_header(engine);
@@ -180,8 +186,11 @@ static void keep_unreleased(struct lowlat_engine *engine)
 
 	while (sequence != engine->rx_released) {
 		sequence--;
-		if (!rx_is_released(engine, sequence))
-			*delivery_of(engine, --first) = *delivery_of(engine, sequence);
+		if (rx_is_released(engine, sequence))
+			continue;
+		*delivery_of(engine, --first) = *delivery_of(engine, sequence);
+		/* The wait for another client is no turnaround. */
+		delivery_of(engine, first)->awaited = ~first;
 	}
 	lowlat_store(&engine->rx_released, first);
 	engine->rx_intact = first;
@@ -212,6 +221,7 @@ void lowlat_engine_detach(struct lowlat_engine *engine)
 	tx_fail_waiting(engine, engine->mask + 1);
 	lowlat_store(&engine->attached, false);
 	engine->keep_hot = false;
+	engine->quick.calm_ns = 0;
 }
 
 /* The engine reads the client's cursor lazily, so a reader looks for itself. */

@@ -11,7 +11,7 @@ static void set_worst(struct lowlat_worst *entry, __u64 ns, __u64 at)
 	lowlat_store_release(&entry->at_ns, at);
 }
 
-void lowlat_stats_add_worst(struct lowlat_stats *stats, __u64 ns, __u64 at)
+static void add_worst(struct lowlat_stats *stats, __u64 ns, __u64 at)
 {
 	struct lowlat_worst *entry = &stats->worst[LOWLAT_WORST_KEPT - 1];
 
@@ -20,6 +20,21 @@ void lowlat_stats_add_worst(struct lowlat_stats *stats, __u64 ns, __u64 at)
 		set_worst(entry, entry[-1].turnaround_ns, entry[-1].at_ns);
 	set_worst(entry, ns, at);
 	lowlat_store_release(&stats->worst_version, stats->worst_version + 1);
+}
+
+void lowlat_stats_add_outlier(struct lowlat_stats *stats, __u64 ns, __u64 at)
+{
+	const struct lowlat_worst *least = &stats->worst[LOWLAT_WORST_KEPT - 1];
+	__u64 limit = LOWLAT_LONGEST_TIMED_NS;
+
+	lowlat_stats_add_time(stats, ns < limit ? ns : limit);
+	if (ns > limit)
+		lowlat_count(stats, LOWLAT_C_TURNAROUND_SUM_NS, ns - limit);
+	if (ns > least->turnaround_ns)
+		add_worst(stats, ns, at);
+	if (stats->budget_ns && stats->budget_ns < limit)
+		limit = stats->budget_ns;
+	stats->unremarkable_ns = least->turnaround_ns < limit ? least->turnaround_ns : limit;
 }
 
 __u32 lowlat_stats_read_worst(const struct lowlat_stats *stats,

@@ -10,22 +10,37 @@ static inline bool over_budget(const struct lowlat_engine *engine, __u64 origin,
 	return engine->settings.budget_ns && now - origin > engine->settings.budget_ns;
 }
 
-static inline void count_miss(struct lowlat_engine *engine, struct lowlat_delivery *delivery)
+/*
+ * A delivery's "awaited" is its number n, then n ^ MISSED once it has missed, then ~n once it is
+ * answered. Only n has the low bit of its own place, so one comparison checks a client's claim.
+ */
+#define MISSED	1
+
+static inline bool is_unanswered(const struct lowlat_delivery *delivery, __u32 sequence)
 {
-	if (!delivery->missed)
-		lowlat_count(&engine->stats, LOWLAT_C_BUDGET_MISSES, 1);
-	delivery->missed = true;
+	return (delivery->awaited | MISSED) == (sequence | MISSED);
 }
 
+static inline void count_miss(struct lowlat_engine *engine, __u32 sequence)
+{
+	struct lowlat_delivery *delivery = delivery_of(engine, sequence);
+
+	if (delivery->awaited == sequence)
+		lowlat_count(&engine->stats, LOWLAT_C_BUDGET_MISSES, 1);
+	delivery->awaited = sequence ^ MISSED;
+}
+
+/* For the descriptor that was filled last. */
 static inline void turnaround_begin(struct lowlat_engine *engine, struct lowlat_delivery *delivery,
 				    __u64 now)
 {
+	if (!LOWLAT_STATS)
+		return;
 	delivery->origin = engine->drained_at;
-	delivery->answered = false;
-	delivery->missed = false;
+	delivery->awaited = engine->rx_head - 1;
 	/* The poller itself was late, so no release can be in time. */
 	if (unlikely(over_budget(engine, delivery->origin, now)))
-		count_miss(engine, delivery);
+		count_miss(engine, delivery->awaited);
 }
 
 /* @answers comes from the client. Only a message's first reply is timed. */
@@ -33,26 +48,46 @@ static inline void turnaround_end(struct lowlat_engine *engine, __u32 answers, _
 {
 	struct lowlat_delivery *delivery = delivery_of(engine, answers);
 
-	if (unlikely(engine->rx_head - 1 - answers > engine->mask || delivery->answered))
+	if (unlikely(engine->rx_head - 1 - answers > engine->mask ||
+		     !is_unanswered(delivery, answers)))
 		return;
-	delivery->answered = true;
 	lowlat_stats_add_turnaround(&engine->stats, posted_at - delivery->origin, posted_at);
 	if (unlikely(over_budget(engine, delivery->origin, posted_at)))
-		count_miss(engine, delivery);
+		count_miss(engine, answers);
+	delivery->awaited = ~answers;
 }
+
+/* The same, for a reply that is in time and sets no record. Otherwise it does nothing. */
+static inline bool turnaround_end_unremarkable(struct lowlat_engine *engine, __u32 answers)
+{
+	struct lowlat_delivery *delivery = delivery_of(engine, answers);
+	__u64 ns = lowlat_port_clock(engine->port) - delivery->origin;
+
+	if (unlikely(delivery->awaited != answers) || unlikely(ns > engine->stats.unremarkable_ns))
+		return false;
+	delivery->awaited = ~delivery->awaited;
+	lowlat_stats_add_time(&engine->stats, ns);
+	return true;
+}
+
+/* With this many to judge, the client's cursor is cheaper to read than they are. */
+#define WORTH_A_LOOK	16
 
 /* Finds messages held past the budget. With @gone, none that is held will ever be answered. */
 static inline void judge_held(struct lowlat_engine *engine, __u64 now, bool gone)
 {
+	if (engine->rx_head - engine->rx_judged > WORTH_A_LOOK &&
+	    !is_unanswered(delivery_of(engine, engine->rx_judged), engine->rx_judged))
+		rx_refresh_released(engine);
 	for (; engine->rx_judged != engine->rx_head; engine->rx_judged++) {
 		struct lowlat_delivery *delivery = delivery_of(engine, engine->rx_judged);
 
-		if (delivery->answered)
+		if (!is_unanswered(delivery, engine->rx_judged))
 			continue;
 		if (!gone && !over_budget(engine, delivery->origin, now))
 			break;
 		if (!rx_is_released(engine, engine->rx_judged))
-			count_miss(engine, delivery);
+			count_miss(engine, engine->rx_judged);
 	}
 }
 

@@ -6,22 +6,32 @@
 #include "rx_ring.h"
 
 #define TX_KNOWN_FLAGS	(LOWLAT_TX_INLINE | LOWLAT_TX_REPLY | LOWLAT_TX_RX_SLOT)
-#define SIGNAL_EVERY	(LOWLAT_PORT_SENDS / 4)
+#define SIGNAL_EVERY	(LOWLAT_PORT_SENDS / 2)
 
 /* A checked copy of a TX descriptor. */
 struct tx_request {
-	__u64 offset;			/* of the payload in the channel's memory */
+	const __u8 *payload;		/* in the channel's memory */
 	__u32 length;
 	__u32 slot;
 	__u32 answers;
 	bool reply;
 };
 
+static inline const struct lowlat_tx_cell *tx_next_cell(const struct lowlat_engine *engine)
+{
+	return &engine->tx_cells[engine->tx_next & engine->mask];
+}
+
+static inline bool tx_is_published(const struct lowlat_engine *engine, __u32 sequence)
+{
+	const struct lowlat_tx_cell *cell = &engine->tx_cells[sequence & engine->mask];
+
+	return lowlat_load_acquire(&cell->descriptor.sequence) == sequence;	/* (C) */
+}
+
 static inline bool tx_is_waiting(const struct lowlat_engine *engine)
 {
-	const struct lowlat_tx_cell *cell = &engine->tx_cells[engine->tx_next & engine->mask];
-
-	return lowlat_load_acquire(&cell->descriptor.sequence) == engine->tx_next;	/* (C) */
+	return tx_is_published(engine, engine->tx_next);
 }
 
 static inline void tx_count_failed(struct lowlat_engine *engine, __u32 count)
@@ -31,10 +41,10 @@ static inline void tx_count_failed(struct lowlat_engine *engine, __u32 count)
 	lowlat_count(&engine->stats, LOWLAT_C_TX_FAILED, count);
 }
 
-/* Takes the waiting descriptor. Returns false, having counted it, if it makes no sense. */
-static inline bool tx_take(struct lowlat_engine *engine, struct tx_request *request)
+/* Copies the waiting descriptor. Returns false if it makes no sense. */
+static inline bool tx_read(const struct lowlat_engine *engine, struct tx_request *request)
 {
-	const struct lowlat_tx_cell *cell = &engine->tx_cells[engine->tx_next++ & engine->mask];
+	const struct lowlat_tx_cell *cell = tx_next_cell(engine);
 	const struct lowlat_ring_pair *pair = &engine->layout.pair;
 	__u32 flags = lowlat_load(&cell->descriptor.flags);
 
@@ -45,18 +55,26 @@ static inline bool tx_take(struct lowlat_engine *engine, struct tx_request *requ
 
 	if (unlikely(flags & ~TX_KNOWN_FLAGS || request->length > pair->slot_size ||
 		     request->slot >= pair->slots ||
-		     (flags & LOWLAT_TX_INLINE && request->length > LOWLAT_INLINE_ROOM))) {
-		tx_count_failed(engine, 1);
+		     (flags & LOWLAT_TX_INLINE && request->length > LOWLAT_INLINE_ROOM)))
 		return false;
-	}
 
 	if (flags & LOWLAT_TX_INLINE)
-		request->offset = cell->payload - memory_at(engine, 0);
+		request->payload = cell->payload;
 	else if (flags & LOWLAT_TX_RX_SLOT)
-		request->offset = rx_slot_offset(engine, request->slot);
+		request->payload = rx_slot(engine, request->slot);
 	else
-		request->offset = pair->tx_slots_offset + (__u64)request->slot * pair->slot_stride;
+		request->payload = engine->tx_slots + (__u64)request->slot * pair->slot_stride;
 	return true;
+}
+
+static inline bool tx_take(struct lowlat_engine *engine, struct tx_request *request)
+{
+	bool valid = tx_read(engine, request);
+
+	engine->tx_next++;
+	if (unlikely(!valid))
+		tx_count_failed(engine, 1);
+	return valid;
 }
 
 static inline void tx_finish(struct lowlat_engine *engine, __u32 done)
@@ -79,36 +97,46 @@ static inline __u32 tx_fail_waiting(struct lowlat_engine *engine, __u32 most)
 	return failed;
 }
 
-static inline __u32 send_queue_room(const struct lowlat_engine *engine)
+static inline __u32 send_queue_room(const struct lowlat_engine *engine, __u32 most)
 {
-	__u32 room = LOWLAT_PORT_SENDS - (engine->sends_posted - engine->sends_completed);
-
-	return room < engine->settings.batch ? room : engine->settings.batch;
+	return least(LOWLAT_PORT_SENDS - (engine->sends_posted - engine->sends_completed), most);
 }
 
-/*
- * An inline send has given its memory back once it is posted, so it is signalled only to free
- * the queue. A batch that @borrows memory is always signalled: no later send may ever come.
- */
-static inline bool send_queue_post(struct lowlat_engine *engine, __u32 count, bool borrows)
+static inline bool send_queue_ring(struct lowlat_engine *engine, __u32 count, bool signal)
 {
 	__u32 posted = engine->sends_posted + count;
-	bool signal = borrows || posted - engine->sends_signalled >= SIGNAL_EVERY;
 	__u64 token = (__u64)posted << 32 | engine->tx_next;
 
-	if (unlikely(!lowlat_port_post(engine->port, count, signal, token))) {
-		engine->faulted = true;
-		tx_count_failed(engine, count);
+	if (unlikely(!lowlat_port_post(engine->port, count, signal, token)))
 		return false;
-	}
-	if (borrows && !engine->sends_borrowing)
-		engine->sends_finished = engine->sends_posted;
 	engine->sends_posted = posted;
 	if (signal)
 		engine->sends_signalled = posted;
-	if (borrows)
-		engine->sends_borrowing = posted - engine->sends_completed;
 	return true;
+}
+
+/* A batch that borrows memory is always signalled: no later send may ever come. */
+static inline bool send_queue_post_borrowing(struct lowlat_engine *engine, __u32 count)
+{
+	if (!engine->sends_borrowing)
+		engine->sends_finished = engine->sends_posted;
+	if (unlikely(!send_queue_ring(engine, count, true)))
+		return false;
+	engine->sends_borrowing = engine->sends_posted - engine->sends_completed;
+	return true;
+}
+
+/* An inline send has given its memory back once posted; it is signalled only to free the queue. */
+static inline bool send_queue_post(struct lowlat_engine *engine, __u32 count, bool borrows)
+{
+	bool due = engine->sends_posted + count - engine->sends_signalled >= SIGNAL_EVERY;
+
+	if (likely(borrows ? send_queue_post_borrowing(engine, count) :
+			     send_queue_ring(engine, count, due)))
+		return true;
+	engine->faulted = true;
+	tx_count_failed(engine, count);
+	return false;
 }
 
 static inline bool send_queue_reap(struct lowlat_engine *engine)

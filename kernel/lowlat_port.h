@@ -8,12 +8,25 @@
 #include <linux/timekeeping.h>
 #include <linux/wait.h>
 #include <rdma/ib_verbs.h>
+#include <asm/local64.h>
 
 #define lowlat_load(p)			READ_ONCE(*(p))
 #define lowlat_store(p, v)		WRITE_ONCE(*(p), v)
 #define lowlat_load_acquire(p)		smp_load_acquire(p)	/* each use names its pair */
 #define lowlat_store_release(p, v)	smp_store_release(p, v)	/* each use names its pair */
 #define lowlat_full_barrier()		smp_mb()		/* each use names its pair */
+
+/* On x86 this is one unlocked instruction; elsewhere it would be an atomic one. */
+#ifdef CONFIG_X86
+#define lowlat_add(p, n)		local64_add(n, (local64_t *)(p))
+#else
+#define lowlat_add(p, n)		lowlat_add_plainly(p, n)
+
+static inline void lowlat_add_plainly(u64 *counter, u64 amount)
+{
+	WRITE_ONCE(*counter, *counter + amount);
+}
+#endif
 
 #define LOWLAT_PORT_REPOST		16
 #define LOWLAT_PORT_SENDS		256
@@ -76,18 +89,24 @@ static inline bool lowlat_port_repost(struct lowlat_port *port)
 	return !ib_post_recv(port->qp, port->receives, NULL);
 }
 
-static inline bool lowlat_port_stage(struct lowlat_port *port, u32 index, u64 offset, u32 length)
+static inline bool lowlat_port_stage(struct lowlat_port *port, u32 index, const u8 *payload,
+				     u32 length)
 {
 	struct lowlat_send *send = &port->sends[index];
 	bool borrows = length > port->max_inline;
 
 	/* An inline send names a kernel address; any other, an offset in the local region. */
-	send->payload.addr = borrows ? offset : (uintptr_t)port->memory + offset;
+	send->payload.addr = borrows ? payload - port->memory : (uintptr_t)payload;
 	send->payload.length = length;
 	/* To mlx5, a segment of no bytes means 2 GiB. */
 	send->request.num_sge = !!length;
 	send->request.send_flags = borrows ? 0 : IB_SEND_INLINE;
 	return borrows;
+}
+
+static inline u32 lowlat_port_most_inline(const struct lowlat_port *port)
+{
+	return port->max_inline;
 }
 
 static inline bool lowlat_port_post(struct lowlat_port *port, u32 count, bool signal, u64 token)

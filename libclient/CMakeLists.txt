@@ -4,6 +4,8 @@ include(CMakePackageConfigHelpers)
 add_library(lowlat-client-objects OBJECT attach.c error.c messages.c)
 set_target_properties(lowlat-client-objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+# Packing stores into vectors makes the next call wait for them.
+target_compile_options(lowlat-client-objects PRIVATE -fno-tree-vectorize)
 set(headers ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/uapi)
 target_include_directories(lowlat-client-objects PUBLIC ${headers})
 

@@ -7,7 +7,15 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { NS_PER_SECOND = 1000000000, SPINS_PER_CLOCK_READ = 64, SPINS_BEFORE_DOUBT = 1 << 24 };
+// Keeps a call's usual path free of saved registers and a stack frame.
+#define APART static __attribute__((noinline))
+
+enum {
+    NS_PER_SECOND = 1000000000,
+    LOOKS_PER_SPIN = 64,
+    SPINS_PER_CLOCK_READ = 4,
+    SPINS_BEFORE_DOUBT = 1 << 20
+};
 
 // The clock is read only once a wait has begun, and never for LOWLAT_FOREVER.
 struct wait {
@@ -33,21 +41,29 @@ static int fail_removed(const struct lowlat_channel *channel) {
     return lowlat_fail(ENODEV, "channel '%s' was removed", channel->name);
 }
 
-static void kick_if_wanted(const struct lowlat_channel *channel, uint32_t done) {
+// If this fails the engine is gone, which the next wait reports.
+APART int kick(const struct lowlat_channel *channel) {
     static const uint64_t one = 1;
-    // If this fails the engine is gone, which the next wait reports.
-    if (lowlat_ring_must_kick(&channel->ring, done))
-        (void)!write(channel->fds[LOWLAT_FD_KICK], &one, sizeof(one));
+    (void)!write(channel->fds[LOWLAT_FD_KICK], &one, sizeof(one));
+    return 0;
+}
+
+// Returns 0, so that a call can end with it.
+static inline int kick_if_wanted(const struct lowlat_channel *channel, uint32_t done) {
+    return lowlat_ring_must_kick(&channel->ring, done) ? kick(channel) : 0;
 }
 
 // A forwarded message is released here, when its send is done.
-static void finish_forwards(struct lowlat_channel *channel) {
+APART void reclaim_forwards(struct lowlat_channel *channel) {
     uint32_t before = channel->ring.forwarding;
-    if (before == 0)
-        return;
     lowlat_ring_reclaim(&channel->ring);
     if (channel->ring.forwarding != before)
         kick_if_wanted(channel, LOWLAT_KICK_ON_RELEASE);
+}
+
+static inline void finish_forwards(struct lowlat_channel *channel) {
+    if (channel->ring.forwarding != 0)
+        reclaim_forwards(channel);
 }
 
 // Returns 1 if there is no need to sleep.
@@ -112,25 +128,46 @@ static int wait_for_sends(struct lowlat_channel *channel, struct wait *wait) {
     return result;
 }
 
+APART int take_messages(struct lowlat_channel *channel, struct lowlat_message *messages,
+                        size_t most) {
+    struct lowlat_ring ring = channel->ring; // which no store can alias
+    size_t count = 0;
+
+    while (count < most && lowlat_ring_receive(&ring, &messages[count]))
+        count++;
+    channel->ring.rx_next = ring.rx_next;
+    return (int)count;
+}
+
+// Most of a wait is spent here, on nothing but the one line.
+static inline bool look_for_message(const struct lowlat_ring *ring, unsigned looks) {
+    const uint32_t *published = &lowlat_ring_rx_cell(ring, ring->rx_next)->sequence;
+    uint32_t wanted = ring->rx_next;
+
+    while (lowlat_shared_load(published) != wanted) // (A)
+        if (--looks == 0)
+            return false;
+    return true;
+}
+
 int lowlat_receive(struct lowlat_channel *channel, struct lowlat_message *messages, size_t most,
                    int64_t timeout_ns) {
+    unsigned looks = timeout_ns == 0 || channel->sleeps ? 1 : LOOKS_PER_SPIN;
     struct wait wait = {.timeout_ns = timeout_ns};
-    size_t count = 1;
 
     if (most == 0)
         return 0;
     finish_forwards(channel);
-    while (!lowlat_ring_receive(&channel->ring, messages)) {
+    while (!look_for_message(&channel->ring, looks)) {
         int result = keep_waiting(channel, &wait, LOWLAT_WAIT_RX);
         // A message may have come just before the channel went.
         if (result != 0 && !lowlat_ring_can_receive(&channel->ring))
             return result == -ETIMEDOUT ? 0 : result;
         finish_forwards(channel);
     }
-    while (count < most && lowlat_ring_receive(&channel->ring, &messages[count]))
-        count++;
     channel->vain_spins = 0;
-    return (int)count;
+    return most == 1 ? lowlat_ring_receive(&channel->ring, messages)
+                     : take_messages(channel, messages, most);
 }
 
 int lowlat_overrun(const struct lowlat_channel *channel, const struct lowlat_message *message) {
@@ -143,20 +180,23 @@ static int fail_not_held(const struct lowlat_message *message) {
 
 int lowlat_release(struct lowlat_channel *channel, const struct lowlat_message *messages,
                    size_t count) {
-    int result = 0;
+    struct lowlat_ring ring = channel->ring; // which no store can alias
+    const struct lowlat_message *stranger = NULL;
 
     for (size_t i = 0; i < count; i++) {
-        if (lowlat_ring_holds(&channel->ring, messages[i].sequence))
-            lowlat_ring_release(&channel->ring, messages[i].sequence);
+        if (lowlat_ring_holds(&ring, messages[i].sequence))
+            lowlat_ring_release(&ring, messages[i].sequence);
         else
-            result = fail_not_held(&messages[i]);
+            stranger = &messages[i];
     }
+    channel->ring.rx_released = ring.rx_released;
+    channel->ring.free_count = ring.free_count;
     kick_if_wanted(channel, LOWLAT_KICK_ON_RELEASE);
-    return result;
+    return stranger ? fail_not_held(stranger) : 0;
 }
 
-int lowlat_claim(struct lowlat_channel *channel, const struct lowlat_message *request,
-                 struct lowlat_buffer *buffer, int64_t timeout_ns) {
+APART int wait_and_claim(struct lowlat_channel *channel, const struct lowlat_message *request,
+                         struct lowlat_buffer *buffer, int64_t timeout_ns) {
     struct wait wait = {.timeout_ns = timeout_ns};
     int result = 0;
 
@@ -165,21 +205,44 @@ int lowlat_claim(struct lowlat_channel *channel, const struct lowlat_message *re
     return result;
 }
 
-int lowlat_send(struct lowlat_channel *channel, struct lowlat_buffer *buffers, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        if (!buffers[i].data)
-            return lowlat_fail(EINVAL, "the buffer is not claimed, or was already sent");
-        if (buffers[i].length > channel->ring.slot_size)
-            return lowlat_fail(EMSGSIZE, "%u bytes do not fit the %u-byte slots of channel '%s'",
-                               buffers[i].length, channel->ring.slot_size, channel->name);
-    }
-    for (size_t i = 0; i < count; i++) {
-        lowlat_ring_send(&channel->ring, &buffers[i]);
-        buffers[i].data = NULL;
-    }
-    if (count != 0)
-        kick_if_wanted(channel, LOWLAT_KICK_ON_SEND);
+int lowlat_claim(struct lowlat_channel *channel, const struct lowlat_message *request,
+                 struct lowlat_buffer *buffer, int64_t timeout_ns) {
+    if (!lowlat_ring_has_buffer(&channel->ring))
+        return wait_and_claim(channel, request, buffer, timeout_ns);
+    lowlat_ring_take_buffer(&channel->ring, request, buffer);
     return 0;
+}
+
+static inline bool may_send(const struct lowlat_channel *channel,
+                            const struct lowlat_buffer *buffer) {
+    return buffer->data && buffer->length <= channel->ring.slot_size;
+}
+
+static int refuse_send(const struct lowlat_channel *channel, const struct lowlat_buffer *buffer) {
+    if (!buffer->data)
+        return lowlat_fail(EINVAL, "the buffer is not claimed, or was already sent");
+    return lowlat_fail(EMSGSIZE, "%u bytes do not fit the %u-byte slots of channel '%s'",
+                       buffer->length, channel->ring.slot_size, channel->name);
+}
+
+APART int send_all(struct lowlat_channel *channel, struct lowlat_buffer *buffers, size_t count) {
+    if (count == 0)
+        return 0;
+    for (size_t i = 0; i < count; i++)
+        if (!may_send(channel, &buffers[i]))
+            return refuse_send(channel, &buffers[i]);
+    lowlat_ring_send_all(&channel->ring, buffers, (uint32_t)count);
+    for (size_t i = 0; i < count; i++)
+        buffers[i].data = NULL;
+    return kick_if_wanted(channel, LOWLAT_KICK_ON_SEND);
+}
+
+int lowlat_send(struct lowlat_channel *channel, struct lowlat_buffer *buffers, size_t count) {
+    if (count != 1 || !may_send(channel, buffers))
+        return send_all(channel, buffers, count);
+    lowlat_ring_send(&channel->ring, buffers);
+    buffers->data = NULL;
+    return kick_if_wanted(channel, LOWLAT_KICK_ON_SEND);
 }
 
 void lowlat_discard(struct lowlat_channel *channel, struct lowlat_buffer *buffer) {

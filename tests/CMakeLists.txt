@@ -2,11 +2,9 @@
 find_package(Catch2 REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-file(GLOB core_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/*.c)
 file(GLOB client_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/libclient/*.c)
 file(GLOB ring_tests CONFIGURE_DEPENDS rings/*.cpp)
-# core/ follows the kernel's rules, which allow these.
-set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS -Wno-conversion)
+set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS "${core_options}")
 
 function(add_ring_tests name sanitizers)
     add_executable(${name} ${ring_tests} fake/rig.cpp ${core_sources} ${client_sources})

@@ -17,4 +17,11 @@
 #define lowlat_store_release(p, v) __atomic_store_n(p, v, __ATOMIC_RELEASE)
 #define lowlat_full_barrier() __atomic_thread_fence(__ATOMIC_SEQ_CST)
 
+/* A compiler will not fuse an atomic load and store; unlocked, one instruction is both. */
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#define lowlat_add(p, n) __asm__("addq %1, %0" : "+m"(*(p)) : "er"(n))
+#else
+#define lowlat_add(p, n) lowlat_store(p, *(p) + (n))
+#endif
+
 #endif

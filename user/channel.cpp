@@ -124,8 +124,7 @@ void Channel::tend() {
 }
 
 void Channel::use_memory(std::unique_ptr<Memory> memory) {
-    port_.memory = memory->file().base();
-    lowlat_engine_set_memory(&engine_, port_.memory);
+    lowlat_engine_set_memory(&engine_, memory->file().base());
     memory_ = std::move(memory);
 }
 
@@ -149,7 +148,7 @@ void Channel::use_queue(const OpenQueue &open_queue) {
         fail(EALREADY, "giving it a device");
     auto queue = open_queue({engine_, port_, member_});
     memory_->watch_for_holes();
-    queue->register_memory(port_.memory);
+    queue->register_memory(memory_->file().base());
     queue_ = std::move(queue);
     if (std::exchange(was_bound_, true))
         generation_++;

@@ -18,7 +18,7 @@ struct lowlat_arrival {
 };
 
 struct lowlat_send {
-    __u8 *payload;
+    const __u8 *payload;
     __u32 length;
 };
 
@@ -26,7 +26,6 @@ struct lowlat_port {
     struct ibv_qp_ex *qp;
     struct ibv_cq_ex *recv_cq;
     struct ibv_cq_ex *send_cq;
-    __u8 *memory;
     __u32 lkey;
     __u32 receive_depth;
     __u32 max_inline;
@@ -91,11 +90,15 @@ static inline bool lowlat_port_repost(struct lowlat_port *port) {
     return ibv_post_recv(&port->qp->qp_base, port->receives, &refused) == 0;
 }
 
-static inline bool lowlat_port_stage(struct lowlat_port *port, __u32 index, __u64 offset,
+static inline bool lowlat_port_stage(struct lowlat_port *port, __u32 index, const __u8 *payload,
                                      __u32 length) {
-    port->sends[index].payload = port->memory + offset;
+    port->sends[index].payload = payload;
     port->sends[index].length = length;
     return length > port->max_inline;
+}
+
+static inline __u32 lowlat_port_most_inline(const struct lowlat_port *port) {
+    return port->max_inline;
 }
 
 static inline bool lowlat_port_post(struct lowlat_port *port, __u32 count, bool signal,
@@ -115,7 +118,7 @@ static inline bool lowlat_port_post(struct lowlat_port *port, __u32 count, bool 
         if (borrows)
             ibv_wr_set_sge(qp, port->lkey, (uintptr_t)send->payload, send->length);
         else
-            ibv_wr_set_inline_data(qp, send->payload, send->length);
+            ibv_wr_set_inline_data(qp, (void *)send->payload, send->length);
     }
     return ibv_wr_complete(qp) == 0;
 }

@@ -125,7 +125,7 @@ bool Poller::leaves_hot_list(Member &member, uint64_t now) {
 
 void Poller::spin() {
     while (!hot_.empty() && pending_.load(std::memory_order_relaxed) == nullptr) {
-        const uint64_t now = now_ns();
+        const uint64_t now = LOWLAT_STATS ? now_ns() : 0;
         for (auto each = hot_.begin(); each != hot_.end();) {
             lowlat_engine *engine = &(*each)->engine_;
             const bool worked = lowlat_engine_poll(engine, now);

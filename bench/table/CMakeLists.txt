@@ -1,17 +1,16 @@
 # SPDX-License-Identifier: MIT
 # The contenders of ./dev bench.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-file(GLOB core_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/*.c)
-set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS -Wno-conversion)
+set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS "${core_options}")
 
 add_library(table-round-objects OBJECT round.cpp)
 target_link_libraries(table-round-objects PUBLIC lowlat-user)
 add_executable(table-round)
 target_link_libraries(table-round PRIVATE table-round-objects)
 
-# Its own core/ comes before the library's. No structure changes with the switch.
-add_executable(table-round-no-stats ${core_sources})
-target_compile_definitions(table-round-no-stats PRIVATE LOWLAT_NO_STATS)
+# Its own core/ and poller come before the library's. No structure changes with the switch.
+add_executable(table-round-no-stats ${core_sources} ${PROJECT_SOURCE_DIR}/user/poller.cpp)
+target_compile_definitions(table-round-no-stats PRIVATE LOWLAT_STATS=0)
 target_link_libraries(table-round-no-stats PRIVATE table-round-objects)
 
 add_executable(table-counted counted/main.c ${core_sources})

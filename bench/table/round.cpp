@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdio>
 #include <cstring>
+#include <numeric>
 #include <sched.h>
 #include <thread>
 #include <vector>
@@ -16,17 +17,16 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t warm_up = 5'000;
 constexpr size_t round_trips = 50'000;
-constexpr uint64_t streamed = 4'000'000;
+constexpr uint64_t streamed = 2'000'000;
 constexpr uint32_t slots = 1024;
 constexpr uint32_t slot_size = 256;
-constexpr uint32_t batch = 16;
 
-void pin(uint32_t cpu) {
+void pin(pthread_t thread, uint32_t cpu) {
     cpu_set_t set;
     CPU_ZERO(&set);
     CPU_SET(cpu, &set);
-    if (sched_setaffinity(0, sizeof(set), &set) != 0)
-        throw std::system_error(errno, std::generic_category(), "CPU " + std::to_string(cpu));
+    if (const int error = pthread_setaffinity_np(thread, sizeof(set), &set))
+        throw std::system_error(error, std::generic_category(), "CPU " + std::to_string(cpu));
 }
 
 void require(bool condition) {
@@ -45,8 +45,11 @@ template <typename Send, typename Await> double median_round_trip_ns(Send send, 
     std::vector<Clock::duration> times(round_trips);
     for (size_t i = 0; i < round_trips; i++)
         times[i] = sent_at[warm_up + i + 1] - sent_at[warm_up + i];
-    std::ranges::nth_element(times, times.begin() + round_trips / 2);
-    return static_cast<double>(times[round_trips / 2].count());
+    // The mean of the middle fifth: a clock may step by a tenth of a round trip.
+    std::ranges::sort(times);
+    const auto middle = std::span(times).subspan(round_trips * 2 / 5, round_trips / 5);
+    return static_cast<double>(std::reduce(middle.begin(), middle.end()).count()) /
+           static_cast<double>(middle.size());
 }
 
 double ping_pong(uint32_t far_cpu) {
@@ -55,14 +58,14 @@ double ping_pong(uint32_t far_cpu) {
         std::atomic<uint64_t> value = end - 1;
     } ping, pong;
 
-    const std::jthread far([&ping, &pong, far_cpu] {
-        pin(far_cpu);
+    std::jthread far([&ping, &pong] {
         for (uint64_t seen = end - 1; seen != end;) {
             const uint64_t value = ping.value.load(std::memory_order_acquire);
             if (value != seen)
                 pong.value.store(seen = value, std::memory_order_release);
         }
     });
+    pin(far.native_handle(), far_cpu);
     const double ns = median_round_trip_ns(
         [&](uint64_t number) { ping.value.store(number, std::memory_order_release); },
         [&](uint64_t number) {
@@ -73,7 +76,7 @@ double ping_pong(uint32_t far_cpu) {
     return ns;
 }
 
-lowlat_settings loop_on(uint32_t cpu, uint64_t idle_ns) {
+lowlat_settings loop_on(uint32_t cpu, uint64_t idle_ns, uint32_t batch = 16) {
     return {LOWLAT_WIRE_LOOP, 0, slots, slot_size, batch, cpu, idle_ns, 0, {}};
 }
 
@@ -123,21 +126,24 @@ template <size_t size> double latency(uint32_t far_cpu, unsigned idle_channels) 
         });
 }
 
-// Each message is sent by a call of its own, crosses to the poller and back, and counts once.
-double messages_per_second(uint32_t far_cpu) {
+// Each message crosses to the poller and back, and counts once. `burst` go in one call.
+template <size_t burst> double messages_per_second(uint32_t far_cpu) {
     lowlat::user::Local local;
-    local.add("busy", loop_on(far_cpu, LOWLAT_IDLE_NEVER));
+    local.add("busy", loop_on(far_cpu, LOWLAT_IDLE_NEVER, LOWLAT_MAX_BATCH));
     const auto owner = local.open("busy");
     lowlat_channel *channel = owner.get();
 
     std::array<lowlat_message, LOWLAT_MAX_BATCH> messages{};
-    lowlat_buffer buffer{};
+    std::array<lowlat_buffer, burst> buffers{};
     const auto start = Clock::now();
-    for (uint64_t sent = 0, received = 0; received < streamed;) {
-        for (; sent < streamed && sent - received < slots / 2; sent++) {
-            require(lowlat_claim(channel, nullptr, &buffer, LOWLAT_FOREVER) == 0);
-            Payload<32>::write(buffer, sent);
-            require(lowlat_send(channel, &buffer, 1) == 0);
+    uint64_t received = 0;
+    for (uint64_t sent = 0; received < streamed;) {
+        while (sent - received + burst <= slots / 2) {
+            for (auto &buffer : buffers) {
+                require(lowlat_claim(channel, nullptr, &buffer, LOWLAT_FOREVER) == 0);
+                Payload<32>::write(buffer, sent++);
+            }
+            require(lowlat_send(channel, buffers.data(), burst) == 0);
         }
         const int count = lowlat_receive(channel, messages.data(), messages.size(), LOWLAT_FOREVER);
         require(count > 0);
@@ -145,7 +151,8 @@ double messages_per_second(uint32_t far_cpu) {
             Payload<32>::check(message, received++);
         require(lowlat_release(channel, messages.data(), static_cast<size_t>(count)) == 0);
     }
-    return streamed / std::chrono::duration<double>(Clock::now() - start).count();
+    return static_cast<double>(received) /
+           std::chrono::duration<double>(Clock::now() - start).count();
 }
 
 double run(const std::string &contender, uint32_t far_cpu) {
@@ -160,7 +167,9 @@ double run(const std::string &contender, uint32_t far_cpu) {
     if (contender == "crowded")
         return latency<32>(far_cpu, 255);
     if (contender == "rate")
-        return messages_per_second(far_cpu);
+        return messages_per_second<LOWLAT_MAX_BATCH>(far_cpu);
+    if (contender == "rate-singly")
+        return messages_per_second<1>(far_cpu);
     throw std::invalid_argument("no contender " + contender);
 }
 
@@ -168,9 +177,9 @@ double run(const std::string &contender, uint32_t far_cpu) {
 
 int main(int argc, char **argv) try {
     if (argc != 4)
-        throw std::invalid_argument("usage: ping-pong|32|64|256|crowded|rate NEAR_CPU FAR_CPU");
-    pin(static_cast<uint32_t>(std::stoul(argv[2])));
-    std::printf("%.0f\n", run(argv[1], static_cast<uint32_t>(std::stoul(argv[3]))));
+        throw std::invalid_argument("usage: CONTENDER NEAR_CPU FAR_CPU");
+    pin(pthread_self(), static_cast<uint32_t>(std::stoul(argv[2])));
+    std::printf("%.1f\n", run(argv[1], static_cast<uint32_t>(std::stoul(argv[3]))));
     return 0;
 } catch (const std::exception &error) {
     std::fprintf(stderr, "%s: %s\n", argv[0], error.what());

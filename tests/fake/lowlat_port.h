@@ -22,7 +22,7 @@ struct fake_arrival {
 };
 
 struct fake_send {
-    __u64 offset;
+    const __u8 *payload;
     __u32 length;
     bool borrowed;
     bool signalled;
@@ -86,19 +86,23 @@ static inline bool lowlat_port_repost(struct lowlat_port *port) {
     return true;
 }
 
-static inline bool lowlat_port_stage(struct lowlat_port *port, __u32 index, __u64 offset,
+static inline bool lowlat_port_stage(struct lowlat_port *port, __u32 index, const __u8 *payload,
                                      __u32 length) {
     struct fake_send *send = &port->sends[(port->posted + index) % LOWLAT_PORT_SENDS];
 
     fake_require(port->posted + index - port->reaped < LOWLAT_PORT_SENDS);
-    fake_require(offset + length <= port->memory_size);
-    send->offset = offset;
+    fake_require(payload >= port->memory && payload + length <= port->memory + port->memory_size);
+    send->payload = payload;
     send->length = length;
     send->signalled = false;
     send->borrowed = length > port->max_inline;
     if (!send->borrowed)
-        memcpy(send->copy, port->memory + offset, length);
+        memcpy(send->copy, payload, length);
     return send->borrowed;
+}
+
+static inline __u32 lowlat_port_most_inline(const struct lowlat_port *port) {
+    return port->max_inline;
 }
 
 static inline bool lowlat_port_post(struct lowlat_port *port, __u32 count, bool signal,

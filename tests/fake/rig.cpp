@@ -115,7 +115,7 @@ std::vector<std::string> Rig::transmit(uint32_t most) {
     std::vector<std::string> payloads;
     for (; port.transmitted != port.posted && payloads.size() < most; port.transmitted++) {
         const fake_send &send = port.sends[port.transmitted % LOWLAT_PORT_SENDS];
-        const uint8_t *bytes = send.borrowed ? port.memory + send.offset : send.copy;
+        const uint8_t *bytes = send.borrowed ? send.payload : send.copy;
         payloads.emplace_back(bytes, bytes + send.length);
     }
     return payloads;

@@ -127,6 +127,7 @@ TEST_CASE("hsb: every frame is accounted for, and sends leave whole and in order
     Random random(seed);
     Rig rig(random_settings(LOWLAT_WIRE_HSB, random));
     rig.port.max_inline = random.one_of({0, FAKE_INLINE});
+    rig.reset_port(true);
     rig.psn = (1U << 20U) - random.below(500);
     rig.attach();
     Application application(rig, random);

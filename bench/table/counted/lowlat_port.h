@@ -12,7 +12,7 @@ struct lowlat_port {
     __u32 arrived; /* 0 or 1 */
     int kind;
     __u32 immediate, length;
-    __u64 sent_offset;
+    const __u8 *sent;
     __u32 sent_length;
     __u32 reposts;
     int completed; /* 0 or 1 */
@@ -50,12 +50,17 @@ static inline bool lowlat_port_repost(struct lowlat_port *port) {
     return true;
 }
 
-static inline bool lowlat_port_stage(struct lowlat_port *port, __u32 index, __u64 offset,
+static inline bool lowlat_port_stage(struct lowlat_port *port, __u32 index, const __u8 *payload,
                                      __u32 length) {
     (void)index;
-    port->sent_offset = offset;
+    port->sent = payload;
     port->sent_length = length;
     return length > COUNTED_INLINE;
+}
+
+static inline __u32 lowlat_port_most_inline(const struct lowlat_port *port) {
+    (void)port;
+    return COUNTED_INLINE;
 }
 
 static inline bool lowlat_port_post(struct lowlat_port *port, __u32 count, bool signal,

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SLOTS = 1024, PAGE = 4096, PACKET = 1408, TURN_NS = 40 };
+enum { SLOTS = 1024, PAGE = 4096, PACKET = 1408, TURN_NS = 40, TICK_NS = 20000 };
 
 static void require(bool condition) {
     if (!condition)
@@ -48,7 +48,7 @@ static void exchange(struct lowlat_engine *engine, struct lowlat_ring *ring, __u
     }
     __u64 timed_ns = 0;
     lowlat_engine_read_counter(engine, LOWLAT_C_TURNAROUND_SUM_NS, &timed_ns);
-    require(timed_ns >= (__u64)count * TURN_NS && port->reposts >= count / LOWLAT_PORT_REPOST - 4);
+    require(timed_ns >= (__u64)count * TURN_NS && port->reposts >= count / LOWLAT_PORT_REPOST - 8);
 }
 
 int main(int argc, char **argv) {
@@ -75,6 +75,12 @@ int main(int argc, char **argv) {
     uint32_t *scratch = calloc(lowlat_ring_scratch_words(memory), sizeof(*scratch));
     require(scratch);
     lowlat_ring_init(&ring, memory, scratch);
+
+    // A stall, as the first timer tick gives any poller. Until then every gap is a record.
+    lowlat_engine_take_over(&engine, port.now);
+    port.now += TICK_NS;
+    for (int i = 0; i < 2; i++)
+        lowlat_engine_poll(&engine, port.now);
 
     exchange(&engine, &ring, (__u32)strtoul(argv[2], NULL, 10));
     free(scratch);

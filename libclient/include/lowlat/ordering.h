@@ -8,7 +8,7 @@
 #ifdef __CUDACC__
 #define LOWLAT_INLINE static inline __host__ __device__
 #else
-#define LOWLAT_INLINE static inline
+#define LOWLAT_INLINE static inline __attribute__((always_inline))
 #endif
 
 #ifdef __CUDA_ARCH__

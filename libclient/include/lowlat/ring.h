@@ -67,6 +67,12 @@ LOWLAT_INLINE const struct lowlat_rx_descriptor *lowlat_ring_rx_cell(const struc
     return (const struct lowlat_rx_descriptor *)(ring->rx_cells + offset);
 }
 
+LOWLAT_INLINE struct lowlat_tx_descriptor *lowlat_ring_tx_cell(const struct lowlat_ring *ring,
+                                                               uint32_t sequence) {
+    size_t offset = (size_t)(sequence & ring->mask) * ring->cell_size;
+    return (struct lowlat_tx_descriptor *)(ring->tx_cells + offset);
+}
+
 LOWLAT_INLINE void lowlat_ring_init_slots(struct lowlat_ring *ring, uint32_t kept) {
     memset(ring->slot_users, 0, ring->slots * sizeof(uint32_t));
     for (uint32_t i = 0; ring->shared_slots && i < kept; i++)
@@ -180,7 +186,11 @@ LOWLAT_INLINE uint32_t *lowlat_ring_tx_hold(const struct lowlat_ring *ring, uint
 LOWLAT_INLINE void lowlat_ring_reclaim(struct lowlat_ring *ring) {
     uint32_t done = lowlat_shared_load(&ring->tx_progress->tx_done); /* (D) */
 
-    for (; ring->tx_done != done && ring->tx_done != ring->tx_next; ring->tx_done++) {
+    /* With shared slots, what a send holds is given back by the release of its message. */
+    if (ring->shared_slots && done - ring->tx_done <= ring->tx_next - ring->tx_done)
+        ring->tx_done = done;
+    for (; !ring->shared_slots && ring->tx_done != done && ring->tx_done != ring->tx_next;
+         ring->tx_done++) {
         const uint32_t *hold = lowlat_ring_tx_hold(ring, ring->tx_done);
         if (hold[0] == LOWLAT_HOLDS_SLOT) {
             lowlat_ring_put_slot(ring, hold[1]);
@@ -196,10 +206,32 @@ LOWLAT_INLINE bool lowlat_ring_has_descriptor(const struct lowlat_ring *ring) {
     return ring->tx_next + ring->claimed - ring->tx_done <= ring->mask;
 }
 
-LOWLAT_INLINE bool lowlat_ring_can_claim(struct lowlat_ring *ring) {
-    if (ring->free_count == 0 || !lowlat_ring_has_descriptor(ring))
-        lowlat_ring_reclaim(ring);
+LOWLAT_INLINE bool lowlat_ring_has_buffer(const struct lowlat_ring *ring) {
     return ring->free_count != 0 && lowlat_ring_has_descriptor(ring);
+}
+
+LOWLAT_INLINE bool lowlat_ring_can_claim(struct lowlat_ring *ring) {
+    if (!lowlat_ring_has_buffer(ring))
+        lowlat_ring_reclaim(ring);
+    return lowlat_ring_has_buffer(ring);
+}
+
+/* As lowlat_ring_claim(), once lowlat_ring_has_buffer(). */
+LOWLAT_INLINE void lowlat_ring_take_buffer(struct lowlat_ring *ring,
+                                           const struct lowlat_message *request,
+                                           struct lowlat_buffer *buffer) {
+    uint32_t slot = ring->free_slots[--ring->free_count];
+
+    ring->claimed++;
+    if (ring->shared_slots)
+        ring->slot_users[slot] = 1;
+    buffer->data = ring->tx_slots + (size_t)slot * ring->stride;
+    buffer->capacity = ring->slot_size;
+    buffer->length = 0;
+    buffer->slot = slot;
+    buffer->flags = request ? LOWLAT_TX_REPLY : 0;
+    buffer->answers = request ? request->sequence : 0;
+    buffer->destination = request ? request->sender : 0;
 }
 
 /* Claims a TX slot, for a reply to `request` or, if that is null, for a message of its own. */
@@ -207,16 +239,7 @@ LOWLAT_INLINE bool lowlat_ring_claim(struct lowlat_ring *ring, const struct lowl
                                      struct lowlat_buffer *buffer) {
     if (!lowlat_ring_can_claim(ring))
         return false;
-    ring->claimed++;
-    buffer->slot = ring->free_slots[--ring->free_count];
-    buffer->data = ring->tx_slots + (size_t)buffer->slot * ring->stride;
-    buffer->capacity = ring->slot_size;
-    buffer->length = 0;
-    buffer->flags = request ? LOWLAT_TX_REPLY : 0;
-    buffer->answers = request ? request->sequence : 0;
-    buffer->destination = request ? request->sender : 0;
-    if (ring->shared_slots)
-        ring->slot_users[buffer->slot] = 1;
+    lowlat_ring_take_buffer(ring, request, buffer);
     return true;
 }
 
@@ -226,36 +249,60 @@ LOWLAT_INLINE void lowlat_ring_discard(struct lowlat_ring *ring,
     lowlat_ring_put_slot(ring, buffer->slot);
 }
 
-LOWLAT_INLINE void lowlat_ring_publish(struct lowlat_ring *ring, const struct lowlat_buffer *buffer,
-                                       const void *payload, uint32_t holds, uint32_t held) {
-    uint32_t sequence = ring->tx_next++;
-    uint8_t *bytes = ring->tx_cells + (size_t)(sequence & ring->mask) * ring->cell_size;
-    struct lowlat_tx_descriptor *cell = (struct lowlat_tx_descriptor *)bytes;
-    uint32_t *hold = lowlat_ring_tx_hold(ring, sequence);
-    uint32_t flags = buffer->flags;
+LOWLAT_INLINE void lowlat_ring_publish(const struct lowlat_ring *ring, uint32_t sequence,
+                                       const struct lowlat_buffer *buffer, const void *payload,
+                                       uint32_t holds, uint32_t held) {
+    struct lowlat_tx_descriptor *cell = lowlat_ring_tx_cell(ring, sequence);
+    uint8_t *room = (uint8_t *)cell + ring->inline_offset;
+    uint32_t length = buffer->length, slot = buffer->slot, flags = buffer->flags;
+    uint32_t answers = buffer->answers, destination = buffer->destination;
 
-    if (buffer->length <= ring->inline_room) {
+    if (length <= ring->inline_room) {
         /* Whole blocks need no call to memcpy(); strides and the room are multiples of 32. */
-        for (uint32_t at = 0; at < buffer->length; at += 32)
-            memcpy(bytes + ring->inline_offset + at, (const uint8_t *)payload + at, 32);
+        memcpy(room, payload, 32);
+        for (uint32_t at = 32; at < length; at += 32)
+            memcpy(room + at, (const uint8_t *)payload + at, 32);
         flags |= LOWLAT_TX_INLINE;
     }
-    cell->length = buffer->length;
-    cell->slot = buffer->slot;
+    cell->length = length;
+    cell->slot = slot;
     cell->flags = flags;
-    cell->answers = buffer->answers;
-    cell->destination = buffer->destination;
+    cell->answers = answers;
+    cell->destination = destination;
     lowlat_shared_store(&cell->sequence, sequence); /* (C) */
-    hold[0] = holds;
-    hold[1] = held;
+    if (!ring->shared_slots) {
+        uint32_t *hold = lowlat_ring_tx_hold(ring, sequence);
+        hold[0] = holds;
+        hold[1] = held;
+    }
 }
 
-/* Sends a claimed buffer, whose length must not pass its capacity. This fixes its TX order. */
-LOWLAT_INLINE void lowlat_ring_send(struct lowlat_ring *ring, const struct lowlat_buffer *buffer) {
-    uint32_t holds = ring->shared_slots ? LOWLAT_HOLDS_NOTHING : LOWLAT_HOLDS_SLOT;
+/*
+ * Sends claimed buffers, whose lengths must not pass their capacity. This fixes their TX order.
+ *
+ * The first is published last: a poller that followed close behind would take each line while it
+ * was half written. And a CPU overlaps the misses of stores only if they are close together, so the
+ * other lines are all touched first.
+ */
+LOWLAT_INLINE void lowlat_ring_send_all(struct lowlat_ring *ring,
+                                        const struct lowlat_buffer *buffers, uint32_t count) {
+    uint32_t first = ring->tx_next;
 
-    lowlat_ring_publish(ring, buffer, buffer->data, holds, buffer->slot);
-    ring->claimed--;
+    if (count > 1) {
+        const struct lowlat_ring copy = *ring; /* which no store can alias */
+        for (uint32_t i = 1; i < count; i++)
+            *(volatile uint32_t *)&lowlat_ring_tx_cell(&copy, first + i)->length = 0;
+        for (uint32_t i = 1; i < count; i++)
+            lowlat_ring_publish(&copy, first + i, &buffers[i], buffers[i].data, LOWLAT_HOLDS_SLOT,
+                                buffers[i].slot);
+    }
+    lowlat_ring_publish(ring, first, buffers, buffers->data, LOWLAT_HOLDS_SLOT, buffers->slot);
+    ring->tx_next = first + count;
+    ring->claimed -= count;
+}
+
+LOWLAT_INLINE void lowlat_ring_send(struct lowlat_ring *ring, const struct lowlat_buffer *buffer) {
+    lowlat_ring_send_all(ring, buffer, 1);
 }
 
 /* Sends a held message's own bytes as its reply, and releases it once they have left. */
@@ -274,7 +321,7 @@ LOWLAT_INLINE bool lowlat_ring_forward(struct lowlat_ring *ring,
     reply.flags = LOWLAT_TX_REPLY | LOWLAT_TX_RX_SLOT;
     reply.answers = message->sequence;
     reply.destination = message->sender;
-    lowlat_ring_publish(ring, &reply, message->data,
+    lowlat_ring_publish(ring, ring->tx_next++, &reply, message->data,
                         borrowed ? LOWLAT_HOLDS_MESSAGE : LOWLAT_HOLDS_NOTHING, message->sequence);
     if (ring->shared_slots)
         ring->slot_users[message->slot]++;

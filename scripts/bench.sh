@@ -1,0 +1,133 @@
+#!/usr/bin/env bash
+# SPDX-License-Identifier: MIT
+# The table of docs/performance.md.
+# shellcheck source=scripts/lib.sh
+. "$(dirname "$0")/lib.sh"
+# shellcheck source=scripts/vm/boot.sh
+. "$ROOT/scripts/vm/boot.sh"
+# shellcheck source=scripts/bench/rounds.sh
+. "$ROOT/scripts/bench/rounds.sh"
+export LC_ALL=C
+
+all_parts=(floor ucx rate instructions idle statistics memory reflect)
+parts=("$@")
+[ $# -gt 0 ] || parts=("${all_parts[@]}")
+for part in "${parts[@]}"; do
+    [[ " ${all_parts[*]} " == *" $part "* ]] || die "'$part' is not valid; use: ${all_parts[*]}" 2
+done
+read -r near far <<<"${LOWLAT_BENCH_CPUS:-$(two_cores)}"
+[ -n "$far" ] || die "this needs two cores; name them with LOWLAT_BENCH_CPUS='2 3'" 2
+
+need compilers libraries vm guest bench
+build_programs table-round table-round-no-stats table-counted table-memory
+table=$BUILD/bench/table
+missed=0
+
+# row MEASURE FIGURE TARGET CONDITION DETAIL: CONDITION is awk's, about x.
+row() {
+    local verdict=holds
+    awk -v x="$2" "BEGIN { exit !(x != \"\" && ($4)) }" || { verdict=MISSED && missed=1; }
+    printf '%-42s %8s  %-18s %-6s  %s\n' "$1" "$2" "$3" "$verdict" "$5"
+}
+
+# take NAMES CMD...: sets those variables to the words that CMD prints, unless it fails.
+take() {
+    local words
+    words=$("${@:2}")
+    # shellcheck disable=SC2086,SC2229 # they are names
+    read -r $1 <<<"$words"
+}
+declare ratio ours theirs more control rival singly
+
+lowlat() { "$table/table-round" "$1" "$near" "$far"; }
+without_statistics() { "$table/table-round-no-stats" "$1" "$near" "$far"; }
+
+# ucx TEST SIZE SETTINGS: a round trip in ns, or messages a second. Its two ends find each other
+# over TCP, so they get a network of their own.
+ucx() {
+    unshare --map-root-user --net "$ROOT/scripts/bench/ucx-round.sh" "$@" "$near" "$far"
+}
+
+# against_ucx OURS SIZE ORDER TEST...: the result against the rival that does best, by sort's ORDER.
+against_ucx() {
+    local test settings
+    for test in "${@:4}"; do
+        for settings in stock roomy; do
+            alternate 7 "lowlat $1" "ucx $test $2 $settings" | sed "s/$/ $test, $settings/"
+        done
+    done | sort "$3" | sed -n 1p
+}
+
+part_floor() {
+    take "ratio ours theirs _" alternate 61 "lowlat 32" "lowlat ping-pong"
+    take "control _" alternate 61 "lowlat ping-pong" "lowlat ping-pong"
+    row "32 B round trip / bare ping-pong" "$ratio" "at most 1.3" "x <= 1.3" \
+        "$ours ns against $theirs ns; control $control"
+}
+
+part_ucx() {
+    for size in 32 64 256; do
+        take "ratio ours theirs _ rival" against_ucx $size $size -gr am_lat ucp_am_lat tag_lat
+        row "$size B round trip / UCX" "$ratio" "at most 0.8" "x <= 0.8" \
+            "$ours ns against $theirs ns ($rival)"
+    done
+}
+
+part_rate() {
+    take "ratio ours theirs _ rival" against_ucx rate 32 -g am_bw ucp_am_bw tag_bw
+    take "singly _" alternate 7 "lowlat rate-singly" "ucx ${rival%,*} 32 ${rival#* }"
+    take "control _" alternate 7 "lowlat rate" "lowlat rate"
+    row "32 B messages a second / UCX" "$ratio" "at least 3" "x >= 3" \
+        "$ours against $theirs ($rival); $singly with a call for each; control $control"
+}
+
+instructions() {
+    local messages=102400
+    valgrind --tool=callgrind --callgrind-out-file="$table/callgrind.$1" \
+        --toggle-collect=lowlat_engine_poll "$table/table-counted" "$1" $messages 2>&1 |
+        awk -v n=$messages '/Collected/ { printf "%.0f", $NF / n }'
+}
+
+part_instructions() {
+    local small medium large
+    small=$(instructions 32)
+    medium=$(instructions 256)
+    large=$(instructions 4096)
+    row "poller instructions, 32 B and its reply" "$small" "at most 150" "x <= 150" ""
+    row "the same at 256 B" "$medium" "at most 150" "x <= 150" ""
+    row "the same at 4 KiB" "$large" "at most 256 B's" "x <= $medium" ""
+}
+
+part_idle() {
+    take "ratio ours theirs _" alternate 61 "lowlat crowded" "lowlat 32"
+    take "control _" alternate 61 "lowlat 32" "lowlat 32"
+    row "255 idle channels / none" "$ratio" "at most 1.03" "x <= 1.03" \
+        "$ours ns against $theirs ns; control $control"
+}
+
+part_statistics() {
+    take "ratio ours theirs more" alternate 61 "lowlat 32" "without_statistics 32"
+    row "statistics / compiled out" "$ratio" "1.05, or 20 ns" "x <= 1.05 || $more <= 20" \
+        "$ours ns against $theirs ns; $more ns more"
+}
+
+part_memory() {
+    row "memory / slots and descriptors" "$("$table/table-memory")" "at most 1.05" "x <= 1.05" \
+        "the worst of many shapes, less one page"
+}
+
+part_reflect() {
+    local json
+    json=$(boot 6.1 "$ROOT/scripts/vm/with-lowlat.sh" \
+        lowlatctl bench latency --compare --reflect --rounds 30 --count 9000 --json)
+    read -r ratio detail < <(jq -r 'def three: . * 1000 | round / 1000; .points[0] |
+        (.contenders | map({(.name): .p50_ns}) | add) as $p50 |
+        (.comparisons | map(select(.against == "plain") | {(.contender): .}) | add) |
+        "\(.kernel.ratio | three) emulated: \($p50.kernel) ns against \($p50.plain) ns; " +
+        "user engine \(.user.ratio | three); control \(.control.ratio | three)"' <<<"$json")
+    row "kernel reflect / plain verbs loop" "$ratio" "at most 1.0" "x <= 1" "$detail"
+}
+
+say "Measuring on CPUs $near and $far of: $(lscpu | sed -n 's/^Model name: *//p' | paste -sd/)"
+for part in "${parts[@]}"; do "part_$part"; done
+exit $missed
