@@ -29,6 +29,8 @@
 #ifndef LOWLAT_CORE_ENGINE_H
 #define LOWLAT_CORE_ENGINE_H
 
+#include <lowlat/abi/attach.h>
+
 #include "hsb.h"
 #include "layout.h"
 #include "stats.h"
@@ -59,8 +61,8 @@ struct lowlat_quick {
 struct lowlat_engine {
 	struct lowlat_port *port;
 	struct lowlat_control *control;	/* the start of the shared memory */
-	struct lowlat_rx_cell *rx_cells;
-	struct lowlat_tx_cell *tx_cells;
+	__u8 *rx_cells;
+	__u8 *tx_cells;
 	__u8 *rx_slots;
 	__u8 *tx_slots;
 	struct lowlat_delivery *deliveries;
@@ -70,6 +72,7 @@ struct lowlat_engine {
 	bool connected;			/* the port may be used */
 	bool faulted;			/* the queue pair needs a reset */
 	bool keep_hot;
+	bool tagged;			/* see tagged.c */
 	struct lowlat_quick quick;
 
 	/* rx_released <= rx_shown <= rx_head; the other two lie between the first and the last. */
@@ -115,7 +118,7 @@ void lowlat_engine_init(struct lowlat_engine *engine, const struct lowlat_settin
 			struct lowlat_delivery *deliveries);
 void lowlat_engine_set_memory(struct lowlat_engine *engine, void *memory);
 void lowlat_engine_set_state(struct lowlat_engine *engine, __u32 state, __u32 generation);
-void lowlat_engine_attach(struct lowlat_engine *engine, bool keep_hot);
+void lowlat_engine_attach(struct lowlat_engine *engine, __u32 attach_flags);
 void lowlat_engine_detach(struct lowlat_engine *engine);
 
 /* Call when the port's queues have been emptied, with whether they work now. */

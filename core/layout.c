@@ -48,6 +48,10 @@ void lowlat_layout_plan(struct lowlat_layout *layout, const struct lowlat_settin
 		descriptors *= 2;
 
 	memset(layout, 0, sizeof(*layout));
+	layout->cell_size = sizeof(struct lowlat_rx_cell);
+	if (settings->slot_size > LOWLAT_INLINE_ROOM &&
+	    settings->slot_size <= LOWLAT_WIDE_CELL - sizeof(struct lowlat_rx_descriptor))
+		layout->cell_size = LOWLAT_WIDE_CELL;
 	pair->descriptors = descriptors;
 	pair->slots = settings->slots;
 	pair->slot_size = settings->slot_size;
@@ -61,10 +65,8 @@ void lowlat_layout_plan(struct lowlat_layout *layout, const struct lowlat_settin
 	pair->release_offset = offsetof(struct lowlat_control, release);
 	pair->wait_offset = offsetof(struct lowlat_control, wait);
 	pair->rx_marks_offset = place(&end, descriptors * sizeof(__u32), LOWLAT_LINE_SIZE);
-	pair->tx_descriptors_offset =
-		place(&end, descriptors * sizeof(struct lowlat_tx_cell), LOWLAT_LINE_SIZE);
-	pair->rx_descriptors_offset =
-		place(&end, descriptors * sizeof(struct lowlat_rx_cell), LOWLAT_LINE_SIZE);
+	pair->tx_descriptors_offset = place(&end, descriptors * layout->cell_size, LOWLAT_LINE_SIZE);
+	pair->rx_descriptors_offset = place(&end, descriptors * layout->cell_size, LOWLAT_LINE_SIZE);
 	pair->tx_slots_offset = place(&end, slot_bytes, LOWLAT_LINE_SIZE);
 	pair->rx_slots_offset = loop ? pair->tx_slots_offset : place(&end, slot_bytes, page_size);
 	layout->size = align_up(end, page_size);

@@ -9,6 +9,9 @@
 
 #define LOWLAT_INLINE_ROOM	32
 
+/* A cell this wide holds a small slot's whole payload. Only tagged words use its second half. */
+#define LOWLAT_WIDE_CELL	128
+
 struct lowlat_rx_cell {
 	struct lowlat_rx_descriptor descriptor;
 	__u8 payload[LOWLAT_INLINE_ROOM];
@@ -36,6 +39,7 @@ struct lowlat_control {
 struct lowlat_layout {
 	struct lowlat_ring_pair pair;
 	__u64 size;
+	__u64 cell_size;
 };
 
 bool lowlat_settings_valid(const struct lowlat_settings *settings);

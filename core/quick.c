@@ -36,7 +36,7 @@ static void plan_frames(struct lowlat_engine *engine)
 	__u32 page = lowlat_hsb_page(engine->hsb.expected);
 
 	quick->rx_end = engine->rx_head + quick_frames(engine);
-	quick->rx_cell = &engine->rx_cells[engine->rx_head & engine->mask];
+	quick->rx_cell = rx_cell(engine, engine->rx_head);
 	quick->delivery = delivery_of(engine, engine->rx_head);
 	quick->slot = rx_slot(engine, page);
 }
@@ -49,7 +49,7 @@ static void plan_replies(struct lowlat_engine *engine)
 
 	count = send_queue_room(engine, least(count, ~engine->tx_next & engine->mask));
 	quick->tx_end = engine->tx_next + count;
-	quick->tx_cell = tx_next_cell(engine);
+	quick->tx_cell = tx_cell(engine, engine->tx_next);
 	/* An inline send finishes as it is posted, but not ahead of one that borrows memory. */
 	quick->inline_below = engine->sends_borrowing ? 0 : engine->most_inline + 1;
 }
@@ -60,7 +60,8 @@ void lowlat_plan_quick_turns(struct lowlat_engine *engine)
 
 	if (engine->settings.budget_ns && engine->settings.budget_ns < calm)
 		calm = engine->settings.budget_ns;
-	if (!engine->attached || !engine->connected || engine->faulted || engine->rx_behind)
+	if (!engine->attached || !engine->connected || engine->faulted || engine->rx_behind ||
+	    engine->tagged)
 		calm = 0;
 	engine->quick.calm_ns = calm;
 	plan_frames(engine);
@@ -95,10 +96,15 @@ WITHIN receive_one(struct lowlat_engine *engine, __u64 now, __u32 count)
 		return take_and_end_turn(engine, now, count);
 
 	hsb->expected += hsb->step;
-	cell = quick->rx_cell++;
-	rx_describe(cell, lowlat_hsb_page(immediate), length, quick->slot, now, 0, 0);
+	cell = quick->rx_cell;
+	rx_describe(cell, (struct lowlat_rx_descriptor){
+		.length = length,
+		.slot = lowlat_hsb_page(immediate),
+		.arrival_ns = now,
+	}, quick->slot);
 	lowlat_store_release(&cell->descriptor.sequence, head);	/* (A) */
 
+	quick->rx_cell = (void *)((__u8 *)cell + engine->layout.cell_size);
 	delivery = quick->delivery++;
 	delivery->origin = engine->drained_at;
 	delivery->awaited = head;
@@ -150,11 +156,13 @@ APART time_and_go_on_in_full(struct lowlat_engine *engine, __u64 now, __u32 answ
 /* The doorbell has rung, so the rest delays no reply. */
 WITHIN after_reply(struct lowlat_engine *engine, __u64 now, __u32 answers, __u32 length)
 {
-	engine->quick.tx_cell++;
+	engine->quick.tx_cell =
+		(const void *)((const __u8 *)engine->quick.tx_cell + engine->layout.cell_size);
 	count_sent(engine, (struct tally){ 1, length });
 	if (unlikely(!turnaround_end_unremarkable(engine, answers)))
 		return time_and_go_on_in_full(engine, now, answers);
-	if (engine->settings.batch > 1 && unlikely(tx_is_waiting(engine)))
+	if (engine->settings.batch > 1 &&
+	    unlikely(lowlat_load(&engine->quick.tx_cell->descriptor.sequence) == engine->tx_next))
 		return go_on_in_full(engine, now);
 	if (unlikely(engine->receives_owed >= LOWLAT_PORT_REPOST))
 		return repost_and_look_for_frames(engine, now);

@@ -5,6 +5,13 @@
 
 #include "engine.h"
 
+/* Makes a cell's words differ from any that the number @coming could bring. */
+void lowlat_tagged_clear(const struct lowlat_engine *engine, void *cell, __u32 coming);
+
+/* Writes all but the sequence number. */
+void lowlat_tagged_describe(const struct lowlat_engine *engine,
+			    struct lowlat_rx_descriptor descriptor, const __u8 *payload);
+
 static inline __u32 least(__u32 a, __u32 b)
 {
 	return a < b ? a : b;
@@ -13,6 +20,17 @@ static inline __u32 least(__u32 a, __u32 b)
 static inline __u8 *memory_at(const struct lowlat_engine *engine, __u64 offset)
 {
 	return (__u8 *)engine->control + offset;
+}
+
+static inline struct lowlat_rx_cell *rx_cell(const struct lowlat_engine *engine, __u32 sequence)
+{
+	return (void *)(engine->rx_cells + (sequence & engine->mask) * engine->layout.cell_size);
+}
+
+static inline __u32 inline_room(const struct lowlat_engine *engine)
+{
+	return engine->tagged ? engine->layout.cell_size - sizeof(struct lowlat_rx_descriptor) :
+				LOWLAT_INLINE_ROOM;
 }
 
 static inline __u8 *rx_slot(const struct lowlat_engine *engine, __u32 slot)
@@ -83,23 +101,23 @@ static inline void rx_reserve(struct lowlat_engine *engine, __u32 count)
 	__u32 sequence;
 
 	for (sequence = engine->rx_head; count; count--, sequence++)
-		lowlat_store(&engine->rx_cells[sequence & engine->mask].descriptor.length, 0);
+		lowlat_store(&rx_cell(engine, sequence)->descriptor.length, 0);
 }
 
-/* Fills a descriptor but for its sequence number. */
-static inline void rx_describe(struct lowlat_rx_cell *cell, __u32 slot, __u32 length,
-			       const __u8 *payload, __u64 now, __u32 flags, __u32 lost_before)
+/* Writes all but the sequence number. */
+static inline void rx_describe(struct lowlat_rx_cell *cell, struct lowlat_rx_descriptor descriptor,
+			       const __u8 *payload)
 {
 	/* A fixed size is two moves; no slot or descriptor is smaller. */
-	if (likely(length <= LOWLAT_INLINE_ROOM)) {
+	if (likely(descriptor.length <= LOWLAT_INLINE_ROOM)) {
 		memcpy(cell->payload, payload, LOWLAT_INLINE_ROOM);
-		flags |= LOWLAT_RX_INLINE;
+		descriptor.flags |= LOWLAT_RX_INLINE;
 	}
-	cell->descriptor.length = length;
-	cell->descriptor.slot = slot;
-	cell->descriptor.flags = flags;
-	cell->descriptor.lost_before = lost_before;
-	cell->descriptor.arrival_ns = now;
+	cell->descriptor.length = descriptor.length;
+	cell->descriptor.slot = descriptor.slot;
+	cell->descriptor.flags = descriptor.flags;
+	cell->descriptor.lost_before = descriptor.lost_before;
+	cell->descriptor.arrival_ns = descriptor.arrival_ns;
 }
 
 /* Fills the next descriptor. Returns the record to complete. */
@@ -107,9 +125,19 @@ static inline struct lowlat_delivery *rx_fill(struct lowlat_engine *engine, __u3
 					      __u32 length, const __u8 *payload, __u64 now)
 {
 	struct lowlat_delivery *delivery = delivery_of(engine, engine->rx_head);
+	struct lowlat_rx_descriptor descriptor = {
+		.sequence = engine->rx_head,
+		.length = length,
+		.slot = slot,
+		.flags = engine->rx_next_flags,
+		.lost_before = engine->rx_lost_before,
+		.arrival_ns = now,
+	};
 
-	rx_describe(&engine->rx_cells[engine->rx_head & engine->mask], slot, length, payload, now,
-		    engine->rx_next_flags, engine->rx_lost_before);
+	if (unlikely(engine->tagged))
+		lowlat_tagged_describe(engine, descriptor, payload);
+	else
+		rx_describe(rx_cell(engine, engine->rx_head), descriptor, payload);
 	engine->rx_lost_before = 0;
 	engine->rx_next_flags = 0;
 	engine->rx_head++;
@@ -120,7 +148,7 @@ static inline struct lowlat_delivery *rx_fill(struct lowlat_engine *engine, __u3
 static inline void rx_show_next(struct lowlat_engine *engine)
 {
 	__u32 sequence = engine->rx_shown;
-	struct lowlat_rx_cell *cell = &engine->rx_cells[sequence & engine->mask];
+	struct lowlat_rx_cell *cell = rx_cell(engine, sequence);
 
 	lowlat_store_release(&cell->descriptor.sequence, sequence);	/* (A) */
 	lowlat_store(&engine->rx_shown, sequence + 1);

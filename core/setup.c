@@ -54,8 +54,8 @@ void lowlat_engine_set_memory(struct lowlat_engine *engine, void *memory)
 	const struct lowlat_ring_pair *pair = &engine->layout.pair;
 
 	engine->control = memory;
-	engine->rx_cells = (struct lowlat_rx_cell *)memory_at(engine, pair->rx_descriptors_offset);
-	engine->tx_cells = (struct lowlat_tx_cell *)memory_at(engine, pair->tx_descriptors_offset);
+	engine->rx_cells = memory_at(engine, pair->rx_descriptors_offset);
+	engine->tx_cells = memory_at(engine, pair->tx_descriptors_offset);
 	engine->rx_slots = memory_at(engine, pair->rx_slots_offset);
 	engine->tx_slots = memory_at(engine, pair->tx_slots_offset);
 	forget_messages(engine);
@@ -109,15 +109,16 @@ static void write_header(struct lowlat_engine *engine)
 	header->header_size = sizeof(*header);
 	header->optional_features = (engine->keep_hot ? LOWLAT_OPTIONAL_ALWAYS_HOT : 0) |
 				    (loop ? 0 : LOWLAT_OPTIONAL_DROPS_WHEN_FULL);
-	header->required_features = loop ? LOWLAT_REQUIRED_SHARED_SLOTS : 0;
+	header->required_features = (loop ? LOWLAT_REQUIRED_SHARED_SLOTS : 0) |
+				    (engine->tagged ? LOWLAT_REQUIRED_TAGGED_WORDS : 0);
 	header->generation = engine->generation;
 	header->wire = engine->settings.wire;
 	header->clock = LOWLAT_CLOCK_MONOTONIC;
 	header->memory_size = engine->layout.size;
 	header->descriptor_format = LOWLAT_DESCRIPTOR_FORMAT_1;
-	header->descriptor_size = sizeof(struct lowlat_rx_cell);
+	header->descriptor_size = engine->layout.cell_size;
 	header->inline_offset = offsetof(struct lowlat_rx_cell, payload);
-	header->inline_room = LOWLAT_INLINE_ROOM;
+	header->inline_room = inline_room(engine);
 	header->ring_pairs = 1;
 	header->ring_pair_size = sizeof(struct lowlat_ring_pair);
 	header->ring_pairs_offset = offsetof(struct lowlat_control, pair);
@@ -146,9 +147,16 @@ static void write_rings(struct lowlat_engine *engine)
 	__u32 i;
 
 	for (i = 0; i <= engine->mask; i++) {
-		engine->rx_cells[i].descriptor.sequence = engine->rx_released - 1;
-		engine->tx_cells[i].descriptor.sequence = engine->tx_next - 1;
+		__u32 rx_coming = engine->rx_released + i;
+		__u32 tx_coming = engine->tx_next + i;
+
+		rx_cell(engine, rx_coming)->descriptor.sequence = engine->rx_released - 1;
+		tx_cell(engine, tx_coming)->descriptor.sequence = engine->tx_next - 1;
 		*mark_of(engine, i) = engine->rx_released - 1;
+		if (engine->tagged) {
+			lowlat_tagged_clear(engine, rx_cell(engine, rx_coming), rx_coming);
+			lowlat_tagged_clear(engine, tx_cell(engine, tx_coming), tx_coming);
+		}
 	}
 
 	engine->rx_head = engine->rx_released;
@@ -162,9 +170,11 @@ static void write_rings(struct lowlat_engine *engine)
 }
 
 /* Poll until there is no work first, so that no frame from before is delivered. */
-void lowlat_engine_attach(struct lowlat_engine *engine, bool keep_hot)
+void lowlat_engine_attach(struct lowlat_engine *engine, __u32 attach_flags)
 {
-	engine->keep_hot = keep_hot || engine->settings.idle_ns == LOWLAT_IDLE_NEVER;
+	engine->tagged = attach_flags & LOWLAT_ATTACH_TAGGED_WORDS;
+	engine->keep_hot = attach_flags & LOWLAT_ATTACH_KEEP_HOT ||
+			   engine->settings.idle_ns == LOWLAT_IDLE_NEVER;
 	engine->rx_lost_before = 0;
 	engine->rx_next_flags = 0;
 	engine->tx_failed = 0;

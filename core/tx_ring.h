@@ -17,16 +17,20 @@ struct tx_request {
 	bool reply;
 };
 
-static inline const struct lowlat_tx_cell *tx_next_cell(const struct lowlat_engine *engine)
+bool lowlat_tagged_is_whole(const struct lowlat_engine *engine, __u32 sequence);
+bool lowlat_tagged_read(const struct lowlat_engine *engine, struct tx_request *request);
+
+static inline struct lowlat_tx_cell *tx_cell(const struct lowlat_engine *engine, __u32 sequence)
 {
-	return &engine->tx_cells[engine->tx_next & engine->mask];
+	return (void *)(engine->tx_cells + (sequence & engine->mask) * engine->layout.cell_size);
 }
 
 static inline bool tx_is_published(const struct lowlat_engine *engine, __u32 sequence)
 {
-	const struct lowlat_tx_cell *cell = &engine->tx_cells[sequence & engine->mask];
+	const struct lowlat_tx_cell *cell = tx_cell(engine, sequence);
 
-	return lowlat_load_acquire(&cell->descriptor.sequence) == sequence;	/* (C) */
+	return lowlat_load_acquire(&cell->descriptor.sequence) == sequence &&	/* (C) */
+	       (likely(!engine->tagged) || lowlat_tagged_is_whole(engine, sequence));
 }
 
 static inline bool tx_is_waiting(const struct lowlat_engine *engine)
@@ -41,32 +45,46 @@ static inline void tx_count_failed(struct lowlat_engine *engine, __u32 count)
 	lowlat_count(&engine->stats, LOWLAT_C_TX_FAILED, count);
 }
 
-/* Copies the waiting descriptor. Returns false if it makes no sense. */
+/* Fills all of @request but its payload. Returns false if the @copy makes no sense. */
+static inline bool tx_check(const struct lowlat_engine *engine,
+			    const struct lowlat_tx_descriptor *copy, struct tx_request *request)
+{
+	const struct lowlat_ring_pair *pair = &engine->layout.pair;
+
+	request->length = copy->length;
+	request->slot = copy->slot;
+	request->answers = copy->answers;
+	request->reply = copy->flags & LOWLAT_TX_REPLY;
+	return !(copy->flags & ~TX_KNOWN_FLAGS) && copy->length <= pair->slot_size &&
+	       copy->slot < pair->slots &&
+	       (!(copy->flags & LOWLAT_TX_INLINE) || copy->length <= inline_room(engine));
+}
+
+static inline __u8 *tx_slot(const struct lowlat_engine *engine,
+			    const struct lowlat_tx_descriptor *copy)
+{
+	return (copy->flags & LOWLAT_TX_RX_SLOT ? engine->rx_slots : engine->tx_slots) +
+	       (__u64)copy->slot * engine->layout.pair.slot_stride;
+}
+
 static inline bool tx_read(const struct lowlat_engine *engine, struct tx_request *request)
 {
-	const struct lowlat_tx_cell *cell = tx_next_cell(engine);
-	const struct lowlat_ring_pair *pair = &engine->layout.pair;
-	__u32 flags = lowlat_load(&cell->descriptor.flags);
+	const struct lowlat_tx_cell *cell = tx_cell(engine, engine->tx_next);
+	struct lowlat_tx_descriptor copy;
 
-	request->length = lowlat_load(&cell->descriptor.length);
-	request->slot = lowlat_load(&cell->descriptor.slot);
-	request->answers = lowlat_load(&cell->descriptor.answers);
-	request->reply = flags & LOWLAT_TX_REPLY;
-
-	if (unlikely(flags & ~TX_KNOWN_FLAGS || request->length > pair->slot_size ||
-		     request->slot >= pair->slots ||
-		     (flags & LOWLAT_TX_INLINE && request->length > LOWLAT_INLINE_ROOM)))
+	if (unlikely(engine->tagged))
+		return lowlat_tagged_read(engine, request);
+	copy.length = lowlat_load(&cell->descriptor.length);
+	copy.slot = lowlat_load(&cell->descriptor.slot);
+	copy.flags = lowlat_load(&cell->descriptor.flags);
+	copy.answers = lowlat_load(&cell->descriptor.answers);
+	if (unlikely(!tx_check(engine, &copy, request)))
 		return false;
-
-	if (flags & LOWLAT_TX_INLINE)
-		request->payload = cell->payload;
-	else if (flags & LOWLAT_TX_RX_SLOT)
-		request->payload = rx_slot(engine, request->slot);
-	else
-		request->payload = engine->tx_slots + (__u64)request->slot * pair->slot_stride;
+	request->payload = copy.flags & LOWLAT_TX_INLINE ? cell->payload : tx_slot(engine, &copy);
 	return true;
 }
 
+/* Takes the waiting descriptor. Returns false, having counted it, if it makes no sense. */
 static inline bool tx_take(struct lowlat_engine *engine, struct tx_request *request)
 {
 	bool valid = tx_read(engine, request);

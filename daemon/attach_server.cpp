@@ -62,7 +62,7 @@ lowlat_attach_request read_request(int socket) {
     if (size != sizeof(request) || request.magic != LOWLAT_ATTACH_MAGIC ||
         strnlen(request.name, sizeof(request.name)) == sizeof(request.name))
         throw Failure(Cause::invalid, "that is not an attach request");
-    if (request.abi_version != LOWLAT_ABI_VERSION || (request.flags & ~LOWLAT_ATTACH_KEEP_HOT) != 0)
+    if (request.abi_version != LOWLAT_ABI_VERSION || (request.flags & ~LOWLAT_ATTACH_FLAGS) != 0)
         throw Failure(Cause::invalid,
                       "lowlatd " LOWLAT_RELEASE " (ABI {}) cannot serve this libclient (ABI {}, "
                       "flags {:#x}); upgrade the older of the two",

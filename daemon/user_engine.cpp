@@ -46,7 +46,7 @@ public:
     Attachment attach(const Observed &channel, const lowlat_holder &holder,
                       uint32_t flags) override {
         try {
-            return engine_.find(channel.name).attach(holder, (flags & LOWLAT_ATTACH_KEEP_HOT) != 0);
+            return engine_.find(channel.name).attach(holder, flags);
         } catch (const std::system_error &error) {
             explain(error, channel.name, channel.settings, "");
         }

@@ -231,12 +231,12 @@ int lowlat_channel_set_note(struct lowlat_channel *channel, const void *note, u3
 }
 
 void lowlat_channel_attach(struct lowlat_channel *channel, const struct lowlat_holder *holder,
-			   bool keep_hot)
+			   u32 flags)
 {
 	take_engine(channel);
 	channel->holder = *holder;
 	WRITE_ONCE(channel->queue.port.notified, 0);
-	lowlat_engine_attach(&channel->engine, keep_hot);
+	lowlat_engine_attach(&channel->engine, flags);
 	return_engine(channel);
 }
 

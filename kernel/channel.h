@@ -49,7 +49,7 @@ int lowlat_channel_set_note(struct lowlat_channel *channel, const void *note, u3
 void lowlat_channel_update_state(struct lowlat_channel *channel);
 
 void lowlat_channel_attach(struct lowlat_channel *channel, const struct lowlat_holder *holder,
-			   bool keep_hot);
+			   u32 flags);
 void lowlat_channel_detach(struct lowlat_channel *channel);
 
 #endif

@@ -67,7 +67,7 @@ int lowlat_lease_issue(struct lowlat_channel *channel, const struct lowlat_ioc_a
 	struct file *file;
 	int fd;
 
-	if (request->flags & ~LOWLAT_ATTACH_KEEP_HOT || request->reserved)
+	if (request->flags & ~LOWLAT_ATTACH_FLAGS || request->reserved)
 		return -EINVAL;
 	if (channel->engine.settings.flags & LOWLAT_SETTING_REFLECT)
 		return -EOPNOTSUPP;
@@ -87,7 +87,7 @@ int lowlat_lease_issue(struct lowlat_channel *channel, const struct lowlat_ioc_a
 	}
 
 	kref_get(&channel->references);
-	lowlat_channel_attach(channel, &request->holder, request->flags & LOWLAT_ATTACH_KEEP_HOT);
+	lowlat_channel_attach(channel, &request->holder, request->flags);
 	fd_install(fd, file);
 	return fd;
 }

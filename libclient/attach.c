@@ -117,7 +117,7 @@ static int request_attach(struct lowlat_channel *channel, unsigned flags) {
     struct lowlat_attach_request request = {
         .magic = LOWLAT_ATTACH_MAGIC,
         .abi_version = LOWLAT_ABI_VERSION,
-        .flags = flags & LOWLAT_KEEP_HOT ? LOWLAT_ATTACH_KEEP_HOT : 0,
+        .flags = lowlat_attach_flags(flags),
     };
     int socket_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 
@@ -184,7 +184,7 @@ static int copy_descriptors(struct lowlat_channel *channel, const int *fds) {
 int lowlat_adopt(const char *name, unsigned flags, const int fds[LOWLAT_FD_COUNT],
                  struct lowlat_channel **channel) {
     *channel = NULL;
-    if (flags & ~(LOWLAT_SLEEP | LOWLAT_KEEP_HOT))
+    if (flags & ~(LOWLAT_SLEEP | LOWLAT_KEEP_HOT | LOWLAT_DEVICE))
         return lowlat_fail(EINVAL, "unknown flags %#x for lowlat_open()", flags);
     if (!name || !*name || strlen(name) >= LOWLAT_NAME_SIZE)
         return lowlat_fail(EINVAL, "a channel's name has 1 to %d characters", LOWLAT_NAME_SIZE - 1);
@@ -225,6 +225,11 @@ void lowlat_close(struct lowlat_channel *channel) {
     close_descriptors(channel);
     free(channel->scratch);
     free(channel);
+}
+
+void *lowlat_memory(const struct lowlat_channel *channel, size_t *size) {
+    *size = channel->memory_size;
+    return channel->memory;
 }
 
 void lowlat_get_info(const struct lowlat_channel *channel, struct lowlat_info *info) {

@@ -61,8 +61,8 @@ ChannelStats Observed::stats() const {
             .backlog = counters[LOWLAT_C_BACKLOG],
             .last_message_age_ns = counters[LOWLAT_C_LAST_MESSAGE_AGE_NS],
             .longest_stall_ns = counters[LOWLAT_C_LONGEST_STALL_NS],
-            .turns = counters[LOWLAT_C_EMPTY_TURNS],
-            .hot_ns = counters[LOWLAT_C_EMPTY_TURNS_NS],
+            .empty_turns = counters[LOWLAT_C_EMPTY_TURNS],
+            .empty_turns_ns = counters[LOWLAT_C_EMPTY_TURNS_NS],
             .attached = attached(),
             .turnaround = turnaround_of(*this)};
 }

@@ -34,7 +34,8 @@ void fields(Is<ChannelStats> auto &record, auto visit) {
     FIELD(rx_lost), FIELD(rx_dropped), FIELD(rx_overrun), FIELD(rx_resyncs), FIELD(rx_invalid);
     FIELD(rx_bytes), FIELD(tx_bytes), FIELD(tx_failed), FIELD(qp_resets);
     FIELD(turnaround_budget_ns), FIELD(budget_misses), FIELD(backlog), FIELD(last_message_age_ns);
-    FIELD(longest_stall_ns), FIELD(turns), FIELD(hot_ns), FIELD(attached), FIELD(turnaround);
+    FIELD(longest_stall_ns), FIELD(empty_turns), FIELD(empty_turns_ns), FIELD(attached),
+        FIELD(turnaround);
 }
 
 void fields(Is<ChannelInfo> auto &record, auto visit) {

@@ -57,7 +57,7 @@ struct ChannelStats {
     Counter rx_bytes, tx_bytes, tx_failed, qp_resets;
     Counter turnaround_budget_ns, budget_misses;
     Counter backlog, last_message_age_ns, longest_stall_ns;
-    Counter turns, hot_ns;
+    Counter empty_turns, empty_turns_ns;
     std::optional<Holder> attached;
     Turnaround turnaround;
 };

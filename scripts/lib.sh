@@ -99,7 +99,7 @@ cmake_options=()
 # build_programs [TARGET...]: configures $BUILD and builds those targets, or the shipped programs.
 build_programs() {
     local targets=("$@")
-    [ $# -gt 0 ] || targets=(lowlatd lowlatctl lowlat-fpga lowlat-echo lowlat-echo-c)
+    [ $# -gt 0 ] || targets=(lowlatd lowlatctl lowlat-fpga examples)
     if [ ! -e "$BUILD/build.ninja" ]; then
         say "Building in $BUILD"
         local launcher

@@ -28,7 +28,7 @@ check_licences() {
     return $status
 }
 
-check_format() { user_files '*.c' '*.h' '*.cpp' '*.hpp' | xargs clang-format --dry-run -Werror; }
+check_format() { user_files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format --dry-run -Werror; }
 
 check_shell() { files '*.sh' '*.bash' '*.prerm' '*.postrm' dev .ci/run | xargs shellcheck -x; }
 

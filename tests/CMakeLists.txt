@@ -52,3 +52,4 @@ endforeach()
 
 add_subdirectory(bench)
 add_subdirectory(host)
+add_subdirectory(gpu)

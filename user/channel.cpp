@@ -172,7 +172,7 @@ void Channel::connect(const std::optional<lowlat_path> &path) {
         fail(error, "connecting it");
 }
 
-Attachment Channel::attach(const lowlat_holder &holder, bool keep_hot) {
+Attachment Channel::attach(const lowlat_holder &holder, uint32_t flags) {
     if (lease_ || (engine_.settings.flags & LOWLAT_SETTING_REFLECT) != 0)
         fail(EBUSY, "attaching to it");
     const Takeover takeover(*this);
@@ -186,7 +186,7 @@ Attachment Channel::attach(const lowlat_holder &holder, bool keep_hot) {
     lease.on_return(commons_.control, [this] { detach(); });
     port_.notify_fd = lease_.emplace(std::move(lease)).notify_fd();
     holder_ = holder;
-    lowlat_engine_attach(&engine_, keep_hot);
+    lowlat_engine_attach(&engine_, flags);
     engine_.control->header.optional_features |= LOWLAT_OPTIONAL_MORTAL;
     return client;
 }

@@ -33,7 +33,7 @@ public:
 
     void bind(const OpenQueue &open_queue);
     void connect(const std::optional<lowlat_path> &path);
-    Attachment attach(const lowlat_holder &holder, bool keep_hot);
+    Attachment attach(const lowlat_holder &holder, uint32_t flags);
 
     // Follows the device, and resets a queue pair that has failed.
     void tend();

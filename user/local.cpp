@@ -22,8 +22,7 @@ lowlat::Channel Local::open(const std::string &name, unsigned flags) {
     lowlat_holder holder{static_cast<uint32_t>(getpid()), getuid(), {}};
     prctl(PR_GET_NAME, holder.command);
     engine_->handle_events();
-    const Attachment attachment =
-        engine_->find(name).attach(holder, (flags & LOWLAT_KEEP_HOT) != 0);
+    const Attachment attachment = engine_->find(name).attach(holder, lowlat_attach_flags(flags));
 
     std::array<int, LOWLAT_FD_COUNT> fds{};
     std::ranges::transform(attachment, fds.begin(), &Fd::get);

@@ -72,8 +72,8 @@ Inside inside_between(const ChannelStats &before, const ChannelStats &after) {
             inside.both.worst_ns =
                 std::min(bucket.high_ns, after.turnaround.max_ns.value_or(UINT64_MAX));
     }
-    inside.turns.count = after.turns.value_or(0) - before.turns.value_or(0);
-    inside.turns.total_ns = after.hot_ns.value_or(0) - before.hot_ns.value_or(0);
+    inside.turns.count = after.empty_turns.value_or(0) - before.empty_turns.value_or(0);
+    inside.turns.total_ns = after.empty_turns_ns.value_or(0) - before.empty_turns_ns.value_or(0);
     return inside;
 }
 

@@ -23,6 +23,7 @@ lowlat_fd@@LOWLAT_1
 lowlat_flush@@LOWLAT_1
 lowlat_forward@@LOWLAT_1
 lowlat_get_info@@LOWLAT_1
+lowlat_memory@@LOWLAT_1
 lowlat_open@@LOWLAT_1
 lowlat_overrun@@LOWLAT_1
 lowlat_receive@@LOWLAT_1

@@ -50,9 +50,9 @@ Rig::Rig(const lowlat_settings &settings) : memfd(memfd_create("rig", MFD_CLOEXE
 
 Rig::~Rig() { munmap(port.memory, port.memory_size + page_size); }
 
-void Rig::attach(bool keep_hot) {
+void Rig::attach(uint32_t flags) {
     drain();
-    lowlat_engine_attach(&engine, keep_hot);
+    lowlat_engine_attach(&engine, flags);
     require(lowlat_ring_understands(port.memory), "a header that the client refuses");
     scratch_.assign(lowlat_ring_scratch_words(port.memory), 0xdeadbeef);
     lowlat_ring_init(&ring, port.memory, scratch_.data());

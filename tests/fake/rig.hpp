@@ -43,7 +43,7 @@ public:
     ~Rig();
 
     // The control plane.
-    void attach(bool keep_hot = false);
+    void attach(uint32_t flags = 0);
     void detach();
     void reset_port(bool connected);
     [[nodiscard]] std::optional<uint64_t> maybe(lowlat_counter counter) const;

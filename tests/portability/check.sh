@@ -12,7 +12,7 @@ case $1 in
 arm64)
     compiler=(aarch64-linux-gnu-gcc -O2 -Wall -Wextra -Werror -D_GNU_SOURCE "${includes[@]}")
     for source in core/*.c libclient/*.c tests/abi/pinned.c; do
-        "${compiler[@]}" -Itests/fake -c "$source" -o "$work/object.o"
+        "${compiler[@]}" -I. -Itests/fake -c "$source" -o "$work/object.o"
     done
     echo 'int use(void *m, uint32_t *s) { return use_ring(m, s); }' >"$work/use.c"
     "${compiler[@]}" -std=c99 -Wconversion -include ring_user.h -S "$work/use.c" -o "$work/code"

@@ -12,7 +12,7 @@ TEST_CASE("a channel idles after its quiet time, unless it must stay hot") {
     const bool keep_hot = GENERATE(false, true);
     settings.idle_ns = never ? LOWLAT_IDLE_NEVER : 1000;
     Rig rig(settings);
-    rig.attach(keep_hot);
+    rig.attach(keep_hot ? LOWLAT_ATTACH_KEEP_HOT : 0);
     rig.pass(5000);
     rig.send("work");
     rig.drain();

@@ -24,6 +24,7 @@ extern "C" {
 /* Flags for lowlat_open(). */
 #define LOWLAT_SLEEP (1U << 0)    /* wait in the kernel, rather than spin */
 #define LOWLAT_KEEP_HOT (1U << 1) /* the poller does not sleep while the channel is open */
+#define LOWLAT_DEVICE (1U << 2)   /* the same, and the rings are for <lowlat/device.cuh> */
 
 struct lowlat_channel;
 
@@ -46,6 +47,9 @@ LOWLAT_API int lowlat_open(const char *name, unsigned flags, struct lowlat_chann
 LOWLAT_API void lowlat_close(struct lowlat_channel *channel);
 
 LOWLAT_API void lowlat_get_info(const struct lowlat_channel *channel, struct lowlat_info *info);
+
+/* The channel's whole mapping, to register with a device. */
+LOWLAT_API void *lowlat_memory(const struct lowlat_channel *channel, size_t *size);
 
 /* Waits for one message, then takes up to `most`. Returns how many: 0 after a time-out. */
 LOWLAT_API int lowlat_receive(struct lowlat_channel *channel, struct lowlat_message *messages,

@@ -16,6 +16,11 @@
 /* The poller does not sleep while this client is attached, so the client never kicks. */
 #define LOWLAT_ATTACH_KEEP_HOT		(1U << 0)
 
+/* The client wants LOWLAT_REQUIRED_TAGGED_WORDS. */
+#define LOWLAT_ATTACH_TAGGED_WORDS	(1U << 1)
+
+#define LOWLAT_ATTACH_FLAGS		(LOWLAT_ATTACH_KEEP_HOT | LOWLAT_ATTACH_TAGGED_WORDS)
+
 struct lowlat_attach_request {
 	__u32 magic;
 	__u32 abi_version;
