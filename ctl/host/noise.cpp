@@ -21,9 +21,7 @@ std::string details(const CpuNoise &cpu, uint64_t threshold_ns) {
             rows.push_back({"", noise::kind_name(source.kind),
                             source.count ? std::to_string(*source.count) : "-",
                             source.time_ns ? show_duration(*source.time_ns) : "-", source.name});
-    if (!cpu.sources.empty())
-        return text + format_table(rows);
-    return text + (cpu.gaps == 0 ? "" : "  Linux counted nothing: suspect the firmware.\n");
+    return cpu.sources.empty() ? text : text + format_table(rows);
 }
 
 std::string ranking(const noise::Report &report) {

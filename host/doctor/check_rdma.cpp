@@ -16,12 +16,15 @@ Finding about(const Topology &topology, const RdmaPort &port, Finding finding) {
 }
 
 void check_presence(const Topology &topology, Diagnosis &diagnosis) {
+    constexpr const char *needs_cable =
+        " A GB10's ConnectX-7 leaves the PCI bus while no cable is in.";
     const Host &host = topology.host();
     const bool live = host.origin == Origin::live;
     if (live ? !host.ports.empty() : !topology.nics().empty())
         return;
     if (!host.whole) {
-        diagnosis.unseen.emplace_back("Whether the host has an RDMA NIC: none is listed.");
+        diagnosis.unseen.push_back(fmt::format(
+            "Whether the host has an RDMA NIC: none is listed.{}", host.gb10 ? needs_cable : ""));
         return;
     }
 
@@ -41,7 +44,7 @@ void check_presence(const Topology &topology, Diagnosis &diagnosis) {
         finding.fix = "Load its RDMA driver, which rdma-core then does at each boot:\n"
                       "sudo apt install rdma-core && sudo udevadm trigger";
     } else if (host.gb10) {
-        finding.evidence += " A GB10's ConnectX-7 leaves the PCI bus while no cable is in.";
+        finding.evidence += needs_cable;
         finding.fix = "Plug a QSFP cable in at both ends. Then see:\nrdma link";
     }
     diagnosis.findings.push_back(std::move(finding));

@@ -79,17 +79,17 @@ void note_cuts(const Listing &listing, Host &host) {
                                           listing.records.rbegin()->second.device.address));
 }
 
-// A listing that -s or -d picked has no chipset, disks or the like from several vendors.
+// A listing that -s or -d picked has no chipset, nor disks and the like from another vendor.
 bool looks_unfiltered(const std::vector<Device> &devices) {
     std::set<uint32_t> vendors;
     size_t others = 0;
     for (const Device &device : devices) {
         vendors.insert(device.vendor);
-        if (device.pci_class == class_host_bridge || device.pci_class == class_isa_bridge ||
-            device.bridge == Bridge::root_port)
-            others += devices.size() > 3 ? 1U : 0U;
-        else if (device.role == Role::other && device.bridge == Bridge::none &&
-                 device.vendor != vendor_nvidia && device.vendor != vendor_amd)
+        if (devices.size() > 3 &&
+            (device.pci_class == class_host_bridge || device.pci_class == class_isa_bridge))
+            return true;
+        if (device.role == Role::other && device.bridge == Bridge::none &&
+            device.vendor != vendor_nvidia && device.vendor != vendor_amd)
             others++;
     }
     return others > 0 && vendors.size() > 1;

@@ -269,6 +269,9 @@ std::optional<Host> parse_snapshot(std::string_view text) {
     Host host;
     load(json["host"], "host", host);
     check_shape(host);
+    // Each one's fix lists them all.
+    constexpr size_t most_pollers = 1024;
+    expect(!host.system || host.system->pollers.size() <= most_pollers, "pollers", "at most 1024");
     for (const Device &device : host.devices)
         expect(device.address.empty() || parse_address(device.address), "address", "a PCI address");
     return host;

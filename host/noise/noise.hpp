@@ -16,7 +16,7 @@ struct Options {
 };
 
 struct Source {
-    enum class Kind { task, hypervisor, interrupt, softirq };
+    enum class Kind { task, hypervisor, interrupt, softirq, unknown };
 
     Kind kind = Kind::task;
     std::string name;

@@ -35,10 +35,21 @@ void add_tasks(const CpuNoise &noise, const TaskTimes &tasks, std::vector<Source
                            std::nullopt, noise.waited_ns - total_ns});
 }
 
+// What Linux cannot count: firmware, or a hypervisor that reports no steal time.
+void add_unexplained(const CpuNoise &noise, std::vector<Source> &sources) {
+    constexpr uint64_t slow_interrupt_ns = 50'000;
+    uint64_t explained_ns = 0;
+    for (const Source &source : sources)
+        explained_ns += source.time_ns.value_or(source.count.value_or(0) * slow_interrupt_ns);
+    if (explained_ns < noise.lost_ns / 2)
+        sources.push_back({Source::Kind::unknown, "firmware or a hypervisor", std::nullopt,
+                           noise.lost_ns - explained_ns});
+}
+
 } // namespace
 
 const char *kind_name(Source::Kind kind) {
-    constexpr std::array names = {"task", "hypervisor", "interrupt", "softirq"};
+    constexpr std::array names = {"task", "hypervisor", "interrupt", "softirq", "unknown"};
     return names.at(static_cast<size_t>(kind));
 }
 
@@ -74,6 +85,7 @@ std::vector<Source> name_sources(const CpuNoise &noise, const Counters &before,
     add_interrupts(Source::Kind::interrupt, noise.cpu, before.interrupts, after.interrupts,
                    sources);
     add_interrupts(Source::Kind::softirq, noise.cpu, before.softirqs, after.softirqs, sources);
+    add_unexplained(noise, sources);
 
     // An interrupt's time is not counted, so it is weighed at a typical few microseconds.
     constexpr uint64_t typical_ns = 3000;

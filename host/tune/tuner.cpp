@@ -214,10 +214,11 @@ void Tuner::restore_files(const Journal &journal, Outcome &outcome) {
         const int error = files_.write(path, change.old_value + "\n");
         if (error == 0)
             outcome.files++;
-        else if (error != ENOENT && !is_fixed_interrupt(path, error))
-            outcome.failures.push_back(fmt::format("cannot set {} back to {}: {}", printable(path),
-                                                   printable(change.old_value),
-                                                   describe_errno(error)));
+        else if (error == EINVAL || (error != ENOENT && !is_fixed_interrupt(path, error)))
+            // No later try helps an interrupt whose old CPUs are offline.
+            (is_fixed_interrupt(path, error) ? outcome.notes : outcome.failures)
+                .push_back(fmt::format("cannot set {} back to {}: {}", printable(path),
+                                       printable(change.old_value), describe_errno(error)));
     }
 }
 

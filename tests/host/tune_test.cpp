@@ -232,7 +232,10 @@ TEST_CASE("noise is named from the counts of its own CPU") {
                            "Local timer interrupts (LOC) 200", "NET_RX 100"});
     cpu.preemptions = 20;
     cpu.waited_ns = 45'000'000;
+    cpu.lost_ns = 50'000'000;
     CHECK(names().front() == "hog 45000000");
+    cpu.lost_ns = 984'000'000;
+    CHECK(names().front() == "firmware or a hypervisor 900000000");
 }
 
 TEST_CASE("fast cores near the NIC rank first, then the quietest") {

@@ -40,5 +40,11 @@ finds 'warning: memlock-low'
 as[1]=--memlock=unlimited
 finds
 
+# More addresses than the GID table has room for.
+as=()
+printf 'address add 10.0.%s/32 dev dummy0\n' {1..5}.{1..210} | ip -batch -
+finds 'warning: no-roce-gid'
+grep -q 'no RoCEv2 GID for 10.0.5' report
+
 ip link set dummy0 down
 finds 'error: port-down'

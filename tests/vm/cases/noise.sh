@@ -7,10 +7,12 @@
 cp /bin/dash planted-hog
 taskset -c 1 ./planted-hog -c 'while :; do :; done' &
 hog=$!
-lowlatctl noise --time 1s >report
-grep -E "^2 +1 .* planted-hog \(pid $hog\)$" report || fail "$(<report)"
+lowlatctl noise --time 500ms >report
+# The first of CPU 1's tasks. Its rank also depends on what else the emulator's host is doing.
+sed -n '/^CPU 1:/,/^$/p' report | grep -m 1 '^  task' | grep -F "planted-hog (pid $hog)" ||
+    fail "$(<report)"
 
-lowlatctl channel add c --wire loop --cpu 1 --idle never
+add c --wire loop --cpu 1 --idle never
 lowlatctl doctor >report || true
 grep -A 2 '^warning: poller-shared-core' report | grep -q planted-hog || fail "$(<report)"
 end $hog

@@ -23,7 +23,7 @@ pinned=$!
 # Workers come and go, and follow their queue's mask.
 mapfile -t tasks < <(ps -eLo pid=,tid=,comm= |
     awk '$3 !~ /^(kworker|ps$|awk$|tune.sh$)/ { print "/proc/" $1 "/task/" $2 "/status" }')
-mapfile -t pollers < <(ps -eLo tid=,comm= | awk '$2 == "lowlat/1" { print $1 }')
+mapfile -t pollers < <(poller_of 1)
 [ ${#pollers[@]} -eq 2 ]
 values >before
 
