@@ -68,6 +68,28 @@ void save_snapshot(const std::string &path, const doctor::Host &host) {
         throw Failure(Cause::failed, "cannot write {}: {}", quote(path), describe_errno(error));
 }
 
+bool was_live(const Case &one) { return one.host.system.has_value(); }
+
+// Each against the first.
+std::vector<Finding> compare_snapshots(const std::vector<Case> &cases) {
+    std::vector<Finding> differences;
+    const auto first = std::ranges::find_if(cases, was_live);
+    for (auto other = first; other != cases.end(); ++other)
+        if (other != first)
+            std::ranges::move(doctor::compare(*first, *other), std::back_inserter(differences));
+    return differences;
+}
+
+std::string render(const std::vector<Case> &cases, const std::vector<Finding> &differences) {
+    std::string text;
+    for (const Case &one : cases)
+        text += (text.empty() ? "" : "\n") + doctor::render_case(one);
+    if (std::ranges::count_if(cases, was_live) > 1)
+        text += fmt::format("\nBetween the hosts:{}\n{}", differences.empty() ? " they agree." : "",
+                            doctor::render_findings(differences));
+    return text;
+}
+
 bool any_fault(const std::vector<Finding> &findings) {
     return std::ranges::any_of(findings, [](const Finding &finding) {
         return finding.severity != doctor::Severity::info;
@@ -87,31 +109,10 @@ int run_doctor(const HostArguments &arguments) {
     if (arguments.save)
         save_snapshot(*arguments.save, cases.front().host);
 
-    // Each snapshot against the first.
-    std::vector<Finding> differences;
-    const Case *first = nullptr;
-    bool compared = false;
-    bool faulty = false;
-    for (const Case &one : cases) {
-        faulty = faulty || any_fault(one.diagnosis.findings);
-        if (!one.host.system)
-            continue;
-        compared = first != nullptr;
-        if (compared)
-            std::ranges::move(doctor::compare(*first, one), std::back_inserter(differences));
-        else
-            first = &one;
-    }
-
-    if (arguments.json) {
-        fmt::print("{}", doctor_json(cases, differences));
-    } else {
-        for (const Case &one : cases)
-            fmt::print("{}{}", &one == &cases.front() ? "" : "\n", doctor::render_case(one));
-        if (compared)
-            fmt::print("\nBetween the hosts:{}\n{}", differences.empty() ? " they agree." : "",
-                       doctor::render_findings(differences));
-    }
+    const std::vector<Finding> differences = compare_snapshots(cases);
+    fmt::print("{}", arguments.json ? doctor_json(cases, differences) : render(cases, differences));
+    const bool faulty = std::ranges::any_of(
+        cases, [](const Case &one) { return any_fault(one.diagnosis.findings); });
     return faulty || any_fault(differences) ? 1 : 0;
 }
 

@@ -3,6 +3,7 @@
 # For the scripts here, whose first argument is the folder of the programs.
 set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+export ROOT
 PATH=$1:$PATH
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT

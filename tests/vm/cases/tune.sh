@@ -27,8 +27,8 @@ mapfile -t pollers < <(poller_of 1)
 [ ${#pollers[@]} -eq 2 ]
 values >before
 
-lowlatctl tune plan >plan
-grep -q 'isolcpus=' plan
+lowlatctl tune plan >report
+grep -q 'isolcpus=' report
 is_restored
 refused 1 'only root' setpriv --reuid nobody --regid nogroup --clear-groups lowlatctl tune apply
 
