@@ -10,6 +10,7 @@
 #include <lowlat/abi/memory.h>
 #include <lowlat/message.h>
 #include <lowlat/ordering.h>
+#include <lowlat/words.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
@@ -28,6 +29,7 @@ struct lowlat_ring {
     uint32_t mask, cell_size, inline_offset, inline_room, slots, slot_size, stride;
     uint32_t kicks; /* the kicks that this channel's poller may ever want */
     bool shared_slots;
+    bool tagged; /* LOWLAT_REQUIRED_TAGGED_WORDS */
 
     uint32_t rx_next, rx_released;
     uint32_t tx_next, tx_done;
@@ -39,6 +41,7 @@ struct lowlat_ring {
     uint32_t *free_slots;
     uint32_t *slot_users; /* with shared slots: the buffers and messages that name each */
     uint32_t *tx_holds;   /* for each send: LOWLAT_HOLDS_*, then a slot or a sequence number */
+    uint8_t *rx_copies;   /* with tagged words: each descriptor's payload, without the tags */
 };
 
 enum { LOWLAT_HOLDS_NOTHING, LOWLAT_HOLDS_SLOT, LOWLAT_HOLDS_MESSAGE };
@@ -50,15 +53,26 @@ LOWLAT_INLINE const struct lowlat_ring_pair *lowlat_ring_pair_of(const void *mem
 
 LOWLAT_INLINE bool lowlat_ring_understands(const void *memory) {
     const struct lowlat_header *header = (const struct lowlat_header *)memory;
+    uint32_t known = LOWLAT_REQUIRED_SHARED_SLOTS;
+
+    if ((header->descriptor_size == LOWLAT_NARROW_WORDS * sizeof(uint64_t) ||
+         header->descriptor_size == LOWLAT_WIDE_WORDS * sizeof(uint64_t)) &&
+        header->inline_offset == LOWLAT_HEAD_WORDS * sizeof(uint64_t) &&
+        header->inline_room == header->descriptor_size - header->inline_offset)
+        known |= LOWLAT_REQUIRED_TAGGED_WORDS;
     return header->magic == LOWLAT_MEMORY_MAGIC && header->abi_version == LOWLAT_ABI_VERSION &&
            header->descriptor_format == LOWLAT_DESCRIPTOR_FORMAT_1 &&
-           (header->required_features & ~LOWLAT_REQUIRED_SHARED_SLOTS) == 0;
+           (header->required_features & ~known) == 0;
 }
 
 /* How many words of private memory lowlat_ring_init() needs. */
 LOWLAT_INLINE size_t lowlat_ring_scratch_words(const void *memory) {
+    const struct lowlat_header *header = (const struct lowlat_header *)memory;
     const struct lowlat_ring_pair *pair = lowlat_ring_pair_of(memory);
-    return 2 * ((size_t)pair->slots + pair->descriptors);
+    size_t copy = header->required_features & LOWLAT_REQUIRED_TAGGED_WORDS
+                      ? header->inline_room / sizeof(uint32_t)
+                      : 0;
+    return 2 * (size_t)pair->slots + (2 + copy) * pair->descriptors;
 }
 
 LOWLAT_INLINE const struct lowlat_rx_descriptor *lowlat_ring_rx_cell(const struct lowlat_ring *ring,
@@ -82,13 +96,12 @@ LOWLAT_INLINE void lowlat_ring_init_slots(struct lowlat_ring *ring, uint32_t kep
             ring->free_slots[ring->free_count++] = slot;
 }
 
-/* Once for each attach, on memory that lowlat_ring_understands(). */
-LOWLAT_INLINE void lowlat_ring_init(struct lowlat_ring *ring, void *memory, uint32_t *scratch) {
+/* Sets every pointer, for a processor that sees `memory` at `base`. It follows none of them. */
+LOWLAT_INLINE void lowlat_ring_place(struct lowlat_ring *ring, const void *memory, uint8_t *base,
+                                     uint32_t *scratch) {
     const struct lowlat_header *header = (const struct lowlat_header *)memory;
     const struct lowlat_ring_pair *pair = lowlat_ring_pair_of(memory);
-    uint8_t *base = (uint8_t *)memory;
 
-    memset(ring, 0, sizeof(*ring));
     ring->rx_cells = base + pair->rx_descriptors_offset;
     ring->tx_cells = base + pair->tx_descriptors_offset;
     ring->rx_slots = base + pair->rx_slots_offset;
@@ -100,7 +113,19 @@ LOWLAT_INLINE void lowlat_ring_init(struct lowlat_ring *ring, void *memory, uint
     ring->kick = (const struct lowlat_kick_line *)(base + pair->kick_offset);
     ring->release = (struct lowlat_release_line *)(base + pair->release_offset);
     ring->wait = (struct lowlat_wait_line *)(base + pair->wait_offset);
+    ring->free_slots = scratch;
+    ring->slot_users = scratch + pair->slots;
+    ring->tx_holds = ring->slot_users + pair->slots;
+    ring->rx_copies = (uint8_t *)(ring->tx_holds + 2 * (size_t)pair->descriptors);
+}
 
+/* Once for each attach, on memory that lowlat_ring_understands(). */
+LOWLAT_INLINE void lowlat_ring_init(struct lowlat_ring *ring, void *memory, uint32_t *scratch) {
+    const struct lowlat_header *header = (const struct lowlat_header *)memory;
+    const struct lowlat_ring_pair *pair = lowlat_ring_pair_of(memory);
+
+    memset(ring, 0, sizeof(*ring));
+    lowlat_ring_place(ring, memory, (uint8_t *)memory, scratch);
     ring->mask = pair->descriptors - 1;
     ring->cell_size = header->descriptor_size;
     ring->inline_offset = header->inline_offset;
@@ -109,6 +134,7 @@ LOWLAT_INLINE void lowlat_ring_init(struct lowlat_ring *ring, void *memory, uint
     ring->slot_size = pair->slot_size;
     ring->stride = pair->slot_stride;
     ring->shared_slots = (header->required_features & LOWLAT_REQUIRED_SHARED_SLOTS) != 0;
+    ring->tagged = (header->required_features & LOWLAT_REQUIRED_TAGGED_WORDS) != 0;
     ring->kicks = LOWLAT_KICK_ON_SEND | LOWLAT_KICK_ON_RELEASE;
     if (header->optional_features & LOWLAT_OPTIONAL_DROPS_WHEN_FULL)
         ring->kicks = LOWLAT_KICK_ON_SEND;
@@ -117,22 +143,60 @@ LOWLAT_INLINE void lowlat_ring_init(struct lowlat_ring *ring, void *memory, uint
 
     ring->rx_next = ring->rx_released = pair->rx_first;
     ring->tx_next = ring->tx_done = pair->tx_first;
-    ring->free_slots = scratch;
-    ring->slot_users = scratch + pair->slots;
-    ring->tx_holds = ring->slot_users + pair->slots;
     lowlat_ring_init_slots(ring, pair->rx_kept);
 }
 
-LOWLAT_INLINE bool lowlat_ring_can_receive(const struct lowlat_ring *ring) {
+LOWLAT_INLINE bool lowlat_ring_is_tagged(const struct lowlat_ring *ring) {
+    return __builtin_expect(ring->tagged, 0);
+}
+
+LOWLAT_INLINE bool lowlat_ring_is_wide(const struct lowlat_ring *ring) {
+    return ring->cell_size == LOWLAT_WIDE_WORDS * sizeof(uint64_t);
+}
+
+/* Copies the next tagged descriptor. Returns whether all of it had arrived. */
+LOWLAT_INLINE bool lowlat_ring_look(const struct lowlat_ring *ring, struct lowlat_words *words) {
+    words->wide = lowlat_ring_is_wide(ring);
+    lowlat_words_load(words, lowlat_ring_rx_cell(ring, ring->rx_next));
+    return lowlat_words_are_whole(words, ring->rx_next, ring->mask);
+}
+
+LOWLAT_INLINE bool lowlat_ring_is_published(const struct lowlat_ring *ring) {
     const struct lowlat_rx_descriptor *cell = lowlat_ring_rx_cell(ring, ring->rx_next);
     return lowlat_shared_load(&cell->sequence) == ring->rx_next; /* (A) */
+}
+
+LOWLAT_INLINE bool lowlat_ring_can_receive(const struct lowlat_ring *ring) {
+    struct lowlat_words words;
+    return lowlat_ring_is_published(ring) &&
+           (!lowlat_ring_is_tagged(ring) || lowlat_ring_look(ring, &words));
+}
+
+LOWLAT_INLINE bool lowlat_ring_receive_tagged(struct lowlat_ring *ring,
+                                              struct lowlat_message *message) {
+    uint8_t *copy = ring->rx_copies + (size_t)(ring->rx_next & ring->mask) * ring->inline_room;
+    struct lowlat_words words;
+
+    if (!lowlat_ring_look(ring, &words))
+        return false;
+    ring->rx_next++;
+    lowlat_words_unpack(&words, message);
+    LOWLAT_EACH_WORD(&words, LOWLAT_HEAD_WORDS, 1) {
+        memcpy(copy + (i - LOWLAT_HEAD_WORDS) * sizeof(uint64_t), &words.at[i], sizeof(uint64_t));
+    }
+    message->data = message->flags & LOWLAT_RX_INLINE
+                        ? copy
+                        : ring->rx_slots + (size_t)message->slot * ring->stride;
+    return true;
 }
 
 LOWLAT_INLINE bool lowlat_ring_receive(struct lowlat_ring *ring, struct lowlat_message *message) {
     const struct lowlat_rx_descriptor *cell = lowlat_ring_rx_cell(ring, ring->rx_next);
 
-    if (!lowlat_ring_can_receive(ring))
+    if (!lowlat_ring_is_published(ring))
         return false;
+    if (lowlat_ring_is_tagged(ring))
+        return lowlat_ring_receive_tagged(ring, message);
     message->sequence = ring->rx_next++;
     message->length = cell->length;
     message->slot = cell->slot;
@@ -148,7 +212,7 @@ LOWLAT_INLINE bool lowlat_ring_receive(struct lowlat_ring *ring, struct lowlat_m
 
 LOWLAT_INLINE bool lowlat_ring_holds(const struct lowlat_ring *ring, uint32_t sequence) {
     return sequence - ring->rx_released < ring->rx_next - ring->rx_released &&
-           ring->marks[sequence & ring->mask] != sequence;
+           lowlat_settled_load(&ring->marks[sequence & ring->mask]) != sequence;
 }
 
 /* Ask after reading a held message: whether the peer may have written over its slot by then. */
@@ -171,11 +235,27 @@ LOWLAT_INLINE void lowlat_ring_release(struct lowlat_ring *ring, uint32_t sequen
         return;
     do {
         if (ring->shared_slots)
-            lowlat_ring_put_slot(ring, lowlat_ring_rx_cell(ring, cursor)->slot);
+            lowlat_ring_put_slot(ring,
+                                 lowlat_settled_load(&lowlat_ring_rx_cell(ring, cursor)->slot));
         cursor++;
-    } while (cursor != ring->rx_next && ring->marks[cursor & ring->mask] == cursor);
+    } while (cursor != ring->rx_next &&
+             lowlat_settled_load(&ring->marks[cursor & ring->mask]) == cursor);
     ring->rx_released = cursor;
     lowlat_shared_store(&ring->release->rx_released, cursor); /* (B) */
+}
+
+/*
+ * Releases the oldest held message, if no later one is released, without reading shared memory.
+ * Tagged words that were found whole need no (B); a payload that was read from its slot needs
+ * lowlat_release_fence() first.
+ */
+LOWLAT_INLINE void lowlat_ring_release_oldest(struct lowlat_ring *ring, uint32_t slot) {
+    uint32_t sequence = ring->rx_released++;
+
+    lowlat_bare_store(&ring->marks[sequence & ring->mask], sequence);
+    lowlat_bare_store(&ring->release->rx_released, ring->rx_released);
+    if (ring->shared_slots)
+        lowlat_ring_put_slot(ring, slot);
 }
 
 LOWLAT_INLINE uint32_t *lowlat_ring_tx_hold(const struct lowlat_ring *ring, uint32_t sequence) {
@@ -249,9 +329,8 @@ LOWLAT_INLINE void lowlat_ring_discard(struct lowlat_ring *ring,
     lowlat_ring_put_slot(ring, buffer->slot);
 }
 
-LOWLAT_INLINE void lowlat_ring_publish(const struct lowlat_ring *ring, uint32_t sequence,
-                                       const struct lowlat_buffer *buffer, const void *payload,
-                                       uint32_t holds, uint32_t held) {
+LOWLAT_INLINE void lowlat_ring_write(const struct lowlat_ring *ring, uint32_t sequence,
+                                     const struct lowlat_buffer *buffer, const void *payload) {
     struct lowlat_tx_descriptor *cell = lowlat_ring_tx_cell(ring, sequence);
     uint8_t *room = (uint8_t *)cell + ring->inline_offset;
     uint32_t length = buffer->length, slot = buffer->slot, flags = buffer->flags;
@@ -270,11 +349,44 @@ LOWLAT_INLINE void lowlat_ring_publish(const struct lowlat_ring *ring, uint32_t 
     cell->answers = answers;
     cell->destination = destination;
     lowlat_shared_store(&cell->sequence, sequence); /* (C) */
+}
+
+LOWLAT_INLINE void lowlat_ring_write_tagged(const struct lowlat_ring *ring, uint32_t sequence,
+                                            const struct lowlat_buffer *buffer,
+                                            const void *payload) {
+    struct lowlat_words words = {{0}, lowlat_ring_is_wide(ring)};
+    uint32_t flags = buffer->flags;
+
+    if (buffer->length <= ring->inline_room && !(flags & LOWLAT_TX_RX_SLOT)) {
+        flags |= LOWLAT_TX_INLINE;
+        LOWLAT_EACH_WORD(&words, LOWLAT_HEAD_WORDS, 1) {
+            size_t at = (i - LOWLAT_HEAD_WORDS) * sizeof(uint64_t);
+            if (at < buffer->length)
+                memcpy(&words.at[i], (const uint8_t *)payload + at, sizeof(uint64_t));
+        }
+    }
+    lowlat_words_pack(&words, sequence, ring->mask, buffer, flags);
+    lowlat_release_fence(); /* (C), and the engine fills an inline send's slot after we did */
+    lowlat_words_store(&words, lowlat_ring_tx_cell(ring, sequence));
+}
+
+LOWLAT_INLINE void lowlat_ring_note_send(const struct lowlat_ring *ring, uint32_t sequence,
+                                         uint32_t holds, uint32_t held) {
     if (!ring->shared_slots) {
         uint32_t *hold = lowlat_ring_tx_hold(ring, sequence);
         hold[0] = holds;
         hold[1] = held;
     }
+}
+
+LOWLAT_INLINE void lowlat_ring_publish(const struct lowlat_ring *ring, uint32_t sequence,
+                                       const struct lowlat_buffer *buffer, const void *payload,
+                                       uint32_t holds, uint32_t held) {
+    if (lowlat_ring_is_tagged(ring))
+        lowlat_ring_write_tagged(ring, sequence, buffer, payload);
+    else
+        lowlat_ring_write(ring, sequence, buffer, payload);
+    lowlat_ring_note_send(ring, sequence, holds, held);
 }
 
 /*
@@ -305,12 +417,33 @@ LOWLAT_INLINE void lowlat_ring_send(struct lowlat_ring *ring, const struct lowla
     lowlat_ring_send_all(ring, buffer, 1);
 }
 
+/* A tagged inline send passes through a slot, and the peer may be writing to an RX slot. */
+LOWLAT_INLINE bool lowlat_ring_forwards_by_copy(const struct lowlat_ring *ring, uint32_t length) {
+    return lowlat_ring_is_tagged(ring) && !ring->shared_slots && length <= ring->inline_room;
+}
+
+LOWLAT_INLINE bool lowlat_ring_forward_copy(struct lowlat_ring *ring,
+                                            const struct lowlat_message *message) {
+    struct lowlat_buffer reply;
+
+    if (!lowlat_ring_claim(ring, message, &reply))
+        return false;
+    reply.length = message->length;
+    lowlat_ring_publish(ring, ring->tx_next++, &reply, message->data, LOWLAT_HOLDS_SLOT,
+                        reply.slot);
+    ring->claimed--;
+    lowlat_ring_release(ring, message->sequence);
+    return true;
+}
+
 /* Sends a held message's own bytes as its reply, and releases it once they have left. */
 LOWLAT_INLINE bool lowlat_ring_forward(struct lowlat_ring *ring,
                                        const struct lowlat_message *message) {
     bool borrowed = !ring->shared_slots && message->length > ring->inline_room;
     struct lowlat_buffer reply;
 
+    if (lowlat_ring_forwards_by_copy(ring, message->length))
+        return lowlat_ring_forward_copy(ring, message);
     if (!lowlat_ring_has_descriptor(ring))
         lowlat_ring_reclaim(ring);
     if (!lowlat_ring_has_descriptor(ring))
