@@ -296,15 +296,19 @@ LOWLAT_INLINE bool lowlat_ring_can_claim(struct lowlat_ring *ring) {
     return lowlat_ring_has_buffer(ring);
 }
 
-/* As lowlat_ring_claim(), once lowlat_ring_has_buffer(). */
-LOWLAT_INLINE void lowlat_ring_take_buffer(struct lowlat_ring *ring,
-                                           const struct lowlat_message *request,
-                                           struct lowlat_buffer *buffer) {
+/* The two halves of lowlat_ring_take_buffer(). */
+LOWLAT_INLINE uint32_t lowlat_ring_take_slot(struct lowlat_ring *ring) {
     uint32_t slot = ring->free_slots[--ring->free_count];
 
     ring->claimed++;
     if (ring->shared_slots)
         ring->slot_users[slot] = 1;
+    return slot;
+}
+
+LOWLAT_INLINE void lowlat_ring_fill_buffer(const struct lowlat_ring *ring,
+                                           const struct lowlat_message *request, uint32_t slot,
+                                           struct lowlat_buffer *buffer) {
     buffer->data = ring->tx_slots + (size_t)slot * ring->stride;
     buffer->capacity = ring->slot_size;
     buffer->length = 0;
@@ -312,6 +316,13 @@ LOWLAT_INLINE void lowlat_ring_take_buffer(struct lowlat_ring *ring,
     buffer->flags = request ? LOWLAT_TX_REPLY : 0;
     buffer->answers = request ? request->sequence : 0;
     buffer->destination = request ? request->sender : 0;
+}
+
+/* As lowlat_ring_claim(), once lowlat_ring_has_buffer(). */
+LOWLAT_INLINE void lowlat_ring_take_buffer(struct lowlat_ring *ring,
+                                           const struct lowlat_message *request,
+                                           struct lowlat_buffer *buffer) {
+    lowlat_ring_fill_buffer(ring, request, lowlat_ring_take_slot(ring), buffer);
 }
 
 /* Claims a TX slot, for a reply to `request` or, if that is null, for a message of its own. */
@@ -366,7 +377,8 @@ LOWLAT_INLINE void lowlat_ring_write_tagged(const struct lowlat_ring *ring, uint
         }
     }
     lowlat_words_pack(&words, sequence, ring->mask, buffer, flags);
-    lowlat_release_fence(); /* (C), and the engine fills an inline send's slot after we did */
+    if (!(flags & LOWLAT_TX_RX_SLOT))
+        lowlat_release_fence(); /* (C), and the engine fills an inline send's slot after we did */
     lowlat_words_store(&words, lowlat_ring_tx_cell(ring, sequence));
 }
 
@@ -436,14 +448,11 @@ LOWLAT_INLINE bool lowlat_ring_forward_copy(struct lowlat_ring *ring,
     return true;
 }
 
-/* Sends a held message's own bytes as its reply, and releases it once they have left. */
-LOWLAT_INLINE bool lowlat_ring_forward(struct lowlat_ring *ring,
-                                       const struct lowlat_message *message) {
+LOWLAT_INLINE bool lowlat_ring_forward_slot(struct lowlat_ring *ring,
+                                            const struct lowlat_message *message) {
     bool borrowed = !ring->shared_slots && message->length > ring->inline_room;
     struct lowlat_buffer reply;
 
-    if (lowlat_ring_forwards_by_copy(ring, message->length))
-        return lowlat_ring_forward_copy(ring, message);
     if (!lowlat_ring_has_descriptor(ring))
         lowlat_ring_reclaim(ring);
     if (!lowlat_ring_has_descriptor(ring))
@@ -463,6 +472,16 @@ LOWLAT_INLINE bool lowlat_ring_forward(struct lowlat_ring *ring,
     else
         lowlat_ring_release(ring, message->sequence);
     return true;
+}
+
+/* Sends a held message's own bytes as its reply, and releases it once they have left. */
+LOWLAT_INLINE bool lowlat_ring_forward(struct lowlat_ring *ring,
+                                       const struct lowlat_message *message) {
+    if (!lowlat_ring_is_tagged(ring)) /* compiled apart, which spares it the other form's spills */
+        return lowlat_ring_forward_slot(ring, message);
+    if (lowlat_ring_forwards_by_copy(ring, message->length))
+        return lowlat_ring_forward_copy(ring, message);
+    return lowlat_ring_forward_slot(ring, message);
 }
 
 /* Ask after a batch of sends or releases, with LOWLAT_KICK_ON_* for what was done. */
