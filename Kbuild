@@ -3,8 +3,8 @@ obj-m := lowlat.o
 
 lowlat-y := $(addprefix kernel/, channel.o device.o ioctl.o lease.o main.o memory.o netlink.o \
 				 poller.o queue.o)
-lowlat-y += $(addprefix core/, frames.o hsb.o layout.o loop.o poll.o quick.o setup.o \
-			       stats.o tagged.o)
+lowlat-y += $(addprefix core/, attach.o datagrams.o directory.o frames.o hsb.o layout.o loop.o \
+			       messages.o poll.o quick.o setup.o stats.o tagged.o)
 
 ccflags-y := -I$(src)/include/uapi -I$(src)/core -I$(src)/kernel -I$(obj)/kernel
 ccflags-y += -DLOWLAT_RELEASE='"$(shell cat $(src)/VERSION)"'

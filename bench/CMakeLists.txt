@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-add_library(lowlat-peer STATIC fpga/link.cpp fpga/target.cpp process.cpp verbs/queue_pair.cpp)
+add_library(lowlat-peer STATIC fpga/link.cpp fpga/metadata.cpp fpga/target.cpp process.cpp verbs/queue_pair.cpp)
 target_link_libraries(lowlat-peer PUBLIC lowlat-host)
 
 add_executable(lowlat-fpga fpga/host.cpp fpga/main.cpp fpga/run.cpp)

@@ -18,13 +18,11 @@ static bool take_surprise(struct lowlat_engine *engine, int kind, __u32 immediat
 	surprise = lowlat_hsb_explain(&engine->hsb, immediate, tail);
 	lowlat_count(&engine->stats, LOWLAT_C_RX_LOST, surprise.lost);
 	note_missing(engine, surprise.lost);
-	if (surprise.resync) {
-		lowlat_count(&engine->stats, LOWLAT_C_RX_RESYNCS, 1);
-		engine->rx_next_flags = LOWLAT_RX_RESYNC;
-	}
+	if (surprise.resync)
+		note_resync(engine);
 	if (surprise.invalid) {
 		lowlat_count(&engine->stats, LOWLAT_C_RX_INVALID, 1);
-		drop_frame(engine);
+		drop_message(engine);
 	}
 	return !surprise.invalid;
 }
@@ -96,11 +94,11 @@ static inline void deliver_frames(struct lowlat_engine *engine, __u32 count, boo
 		if (!take_frame(engine, i))
 			continue;
 		if (unlikely(!engine->attached || !rx_has_room(engine))) {
-			drop_frame(engine);
+			drop_message(engine);
 			continue;
 		}
 		page = lowlat_hsb_last_page(hsb);
-		delivery = rx_fill(engine, page, hsb->length, rx_slot(engine, page), now);
+		delivery = rx_fill(engine, page, hsb->length, rx_slot(engine, page), now, 0);
 		if (likely(!hold_back))
 			rx_show_next(engine);
 		delivery->position = hsb->position;

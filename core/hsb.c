@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <lowlat/abi/memory.h>
+
 #include "hsb.h"
 
 /* Up to this many frames, a forward step of the PSN is believed without other evidence. */
@@ -7,9 +9,16 @@
 /* A reset zeroes both counters; the first frames after it may themselves be lost. */
 #define JUST_AFTER_RESET	256
 
+/* With frames of this many packets, a modest loss can wrap the 20 bits of the PSN. */
+#define LONG_FRAME_PACKETS	128
+#define MOST_LAPS_SOUGHT	32
+#define LARGEST_PACKET		4096
+
 /* A frame has several packets if the rest of it, before the last, is whole packets. */
 static bool is_last_of_many(const struct lowlat_hsb *hsb, __u32 tail)
 {
+	if (hsb->metadata)
+		return tail == LOWLAT_METADATA_SIZE;
 	return tail && tail < hsb->frame_size && !((hsb->frame_size - tail) % LOWLAT_HSB_ALIGNMENT);
 }
 
@@ -17,7 +26,7 @@ static bool is_last_of_many(const struct lowlat_hsb *hsb, __u32 tail)
 static void learn_packets_per_frame(struct lowlat_hsb *hsb, __u32 packets, __u32 page_step)
 {
 	__u32 known = hsb->packets_per_frame;
-	__u32 most = hsb->frame_size / LOWLAT_HSB_ALIGNMENT + 1;
+	__u32 most = hsb->frame_size / LOWLAT_HSB_ALIGNMENT + 2;
 
 	if (known > 1 && !(packets % known) &&
 	    packets / known % hsb->pages == page_step % hsb->pages)
@@ -38,16 +47,64 @@ static bool is_restart(const struct lowlat_hsb *hsb, __u32 psn, __u32 page, __u3
 	return near_zero && !pages_agree && page == since_zero % hsb->pages;
 }
 
+/* How many packets a frame has if they are of @size bytes, or 0 if its @tail rules that out. */
+static __u32 packets_of_size(const struct lowlat_hsb *hsb, __u32 size, __u32 tail)
+{
+	__u32 packets = (hsb->frame_size + size - 1) / size;
+
+	if (hsb->metadata)
+		return packets + 1;
+	return hsb->frame_size - (packets - 1) * size == tail ? packets : 0;
+}
+
+/* The fewest frames of @per_frame packets that move both counters just so, or 0. */
+static __u32 frames_that_fit(const struct lowlat_hsb *hsb, __u32 per_frame, __u32 packets,
+			     __u32 page_step)
+{
+	__u32 laps, frames = page_step;
+
+	if (per_frame < LONG_FRAME_PACKETS)
+		return 0;
+	for (laps = 0; laps < MOST_LAPS_SOUGHT && frames <= PLAUSIBLE_LOSS; laps++) {
+		if (!((frames * per_frame - packets) & LOWLAT_HSB_PSN_MASK))
+			return frames;
+		frames += hsb->pages;
+	}
+	return 0;
+}
+
+static __u32 long_frames_since_last(struct lowlat_hsb *hsb, __u32 packets, __u32 page_step,
+				    __u32 tail)
+{
+	__u32 size, fewest = 0;
+
+	if (hsb->packets_per_frame > 1)
+		return frames_that_fit(hsb, hsb->packets_per_frame, packets, page_step);
+	for (size = LOWLAT_HSB_ALIGNMENT; size <= LARGEST_PACKET; size += LOWLAT_HSB_ALIGNMENT) {
+		__u32 per_frame = packets_of_size(hsb, size, tail);
+		__u32 frames = frames_that_fit(hsb, per_frame, packets, page_step);
+
+		if (frames && (!fewest || frames < fewest)) {
+			fewest = frames;
+			hsb->packets_per_frame = per_frame;
+		}
+	}
+	return fewest;
+}
+
 /* Returns how many frames on from the last this one is, or 0 if the numbering restarted. */
 static __u32 frames_since_last(struct lowlat_hsb *hsb, __u32 psn, __u32 page, __u32 page_step,
-			       bool many)
+			       __u32 tail)
 {
 	__u32 packets = (psn - lowlat_hsb_last_psn(hsb)) & LOWLAT_HSB_PSN_MASK;
-	__u32 frames;
+	bool many = is_last_of_many(hsb, tail) && page < hsb->pages;
+	__u32 frames = many ? long_frames_since_last(hsb, packets, page_step, tail) : 0;
 
+	if (frames)
+		return frames;
 	if (!packets || packets > LOWLAT_HSB_PSN_MASK / 2)
 		return 0;
-	if (many && page < hsb->pages)
+	if (many)
 		learn_packets_per_frame(hsb, packets, page_step);
 
 	frames = (packets + hsb->packets_per_frame - 1) / hsb->packets_per_frame;
@@ -66,7 +123,7 @@ struct lowlat_hsb_surprise lowlat_hsb_explain(struct lowlat_hsb *hsb, __u32 imme
 	__u32 page_step = 1;
 	__u32 frames = 1;
 
-	surprise.invalid = page >= hsb->pages || tail > hsb->frame_size;
+	surprise.invalid = page >= hsb->pages || (hsb->metadata ? !many : tail > hsb->frame_size);
 	if (!hsb->started || (!many && !surprise.invalid))
 		hsb->packets_per_frame = 1;
 
@@ -74,7 +131,7 @@ struct lowlat_hsb_surprise lowlat_hsb_explain(struct lowlat_hsb *hsb, __u32 imme
 		/* From 1 to a whole lap: the same page again has been overwritten. */
 		if (page < hsb->pages)
 			page_step = (page + hsb->pages - last_page - 1) % hsb->pages + 1;
-		frames = frames_since_last(hsb, psn, page, page_step, many);
+		frames = frames_since_last(hsb, psn, page, page_step, tail);
 		surprise.resync = !frames;
 		surprise.lost = frames ? frames - 1 : 0;
 	}

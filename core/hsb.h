@@ -25,6 +25,7 @@ struct lowlat_hsb {
 	__u32 position;			/* slots that the FPGA has passed; wraps */
 	__u32 step;			/* from one immediate to the next, until the page wraps */
 	bool started;
+	bool metadata;			/* the last packet is that, and not part of the frame */
 };
 
 /* What was odd about a frame. */

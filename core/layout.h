@@ -40,6 +40,8 @@ struct lowlat_layout {
 	struct lowlat_ring_pair pair;
 	__u64 size;
 	__u64 cell_size;
+	__u64 spill_offset;		/* ud: where the excess of a datagram lands, or 0 */
+	__u32 receives;			/* how many a port should be able to hold */
 };
 
 bool lowlat_settings_valid(const struct lowlat_settings *settings);

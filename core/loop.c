@@ -19,7 +19,7 @@ static inline void return_send(struct lowlat_engine *engine, __u64 now, struct t
 
 	if (unlikely(!tx_take(engine, &request)))
 		return;
-	delivery = rx_fill(engine, request.slot, request.length, request.payload, now);
+	delivery = rx_fill(engine, request.slot, request.length, request.payload, now, 0);
 	rx_show_next(engine);
 	delivery->length = request.length;
 	turnaround_begin(engine, delivery, now);

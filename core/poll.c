@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* A full turn of a channel on any wire, and parking it. */
+#include "spares.h"
 #include "turn.h"
 
 /* A send that fails completes even if it was not signalled. */
@@ -16,7 +17,8 @@ static inline void serve_waiter(struct lowlat_engine *engine)
 		return;
 	events = lowlat_load(&wait->events);
 	if ((events & LOWLAT_WAIT_RX && lowlat_load(&wait->rx_next) != engine->rx_shown) ||
-	    (events & LOWLAT_WAIT_TX && lowlat_load(&wait->tx_done) != engine->tx_done)) {
+	    (events & LOWLAT_WAIT_TX && !engine->departed &&
+	     lowlat_load(&wait->tx_done) != engine->tx_done)) {
 		engine->ticket_served = ticket;
 		lowlat_port_notify(engine->port);
 	}
@@ -48,6 +50,8 @@ bool lowlat_end_turn(struct lowlat_engine *engine, __u64 now, bool worked)
 {
 	if (engine->connected && !engine->faulted)
 		worked |= reap_sends(engine, now, worked);
+	if (unlikely(engine->departed) && engine->tx_done == engine->tx_end)
+		lowlat_open_tx_ring(engine);
 	if (engine->attached) {
 		serve_waiter(engine);
 		if (engine->settings.budget_ns)
@@ -77,18 +81,44 @@ bool lowlat_full_turn(struct lowlat_engine *engine, __u64 now)
 
 	if (engine->settings.wire == LOWLAT_WIRE_LOOP)
 		worked = lowlat_loop_turn(engine, now);
-	else if (likely(engine->connected && !engine->faulted))
+	else if (unlikely(!engine->connected))
+		/* On rc a send waits for a peer. Elsewhere it would be stale by then. */
+		worked = engine->attached && !is_lossless(engine) &&
+			 tx_fail_waiting(engine, engine->settings.batch);
+	else if (unlikely(engine->faulted))
+		worked = false;
+	else if (has_spares(engine))
+		worked = lowlat_messages_turn(engine, now);
+	else
 		worked = lowlat_frames_turn(engine, now, engine->settings.batch);
-	else if (!engine->connected && engine->attached)
-		/* A reply that waited for a peer would be stale, so without one it fails at once. */
-		worked = tx_fail_waiting(engine, engine->settings.batch);
 	return lowlat_end_turn(engine, now, worked);
+}
+
+/* Whether nothing can move until the client releases a message. */
+static bool waits_for_release(const struct lowlat_engine *engine)
+{
+	if (engine->settings.wire == LOWLAT_WIRE_LOOP)
+		return tx_is_waiting(engine);
+	return engine->settings.wire == LOWLAT_WIRE_RC && engine->connected &&
+	       !spares_posted(&engine->spares);
+}
+
+/* A send that is stuck waits for a release, or for a completion, which is armed. */
+static bool client_gave_work(struct lowlat_engine *engine, bool kicked_on_release)
+{
+	if (engine->settings.wire == LOWLAT_WIRE_LOOP)
+		return tx_is_waiting(engine) && (!kicked_on_release || rx_has_room(engine));
+	if (!engine->connected)
+		return !is_lossless(engine) && tx_is_waiting(engine);
+	if (!has_spares(engine))
+		return tx_is_waiting(engine) && send_queue_room(engine, 1);
+	return (lowlat_messages_waiting(engine) && send_queue_room(engine, 1)) ||
+	       lowlat_messages_refill(engine);
 }
 
 bool lowlat_engine_park(struct lowlat_engine *engine)
 {
-	bool loop = engine->settings.wire == LOWLAT_WIRE_LOOP;
-	__u32 kicks = LOWLAT_KICK_ON_SEND;
+	bool on_release;
 
 	engine->quick.calm_ns = 0;
 	if (engine->rx_behind)
@@ -97,20 +127,14 @@ bool lowlat_engine_park(struct lowlat_engine *engine)
 	    (!lowlat_port_arm(engine->port) || send_queue_reap(engine) || engine->faulted))
 		return false;
 	if (!engine->attached)
-		return true;
+		return !(has_spares(engine) && engine->connected && lowlat_messages_refill(engine));
 
-	/* A send that is stuck waits for a release, or for a completion, which is armed. */
-	if (loop && tx_is_waiting(engine))
-		kicks |= LOWLAT_KICK_ON_RELEASE;
-	lowlat_store(&engine->control->kick.kick_wanted, kicks);
+	on_release = waits_for_release(engine);
+	lowlat_store(&engine->control->kick.kick_wanted,
+		     LOWLAT_KICK_ON_SEND | (on_release ? LOWLAT_KICK_ON_RELEASE : 0));
 	lowlat_full_barrier();	/* (E), (F) */
 	serve_waiter(engine);
-
-	if (!tx_is_waiting(engine))
-		return true;
-	if (loop)
-		return kicks & LOWLAT_KICK_ON_RELEASE && !rx_has_room(engine);
-	return engine->connected && !send_queue_room(engine, 1);
+	return !client_gave_work(engine, on_release);
 }
 
 void lowlat_engine_resume(struct lowlat_engine *engine, __u64 woken_at)

@@ -10,7 +10,6 @@
 
 /* Every call of these is a jump, so that a quick turn has no registers to save. */
 #define APART	static __attribute__((__noinline__)) bool
-#define WITHIN	static inline __attribute__((__always_inline__)) bool
 
 /* Until a wrap, or until the ring may be full, a frame may be overrun or receives run low. */
 static __u32 quick_frames(const struct lowlat_engine *engine)
@@ -74,13 +73,13 @@ APART take_and_end_turn(struct lowlat_engine *engine, __u64 now, __u32 count)
 	return lowlat_end_turn(engine, now, true);
 }
 
-WITHIN end_quick_turn(struct lowlat_engine *engine, __u64 now)
+LOWLAT_HOT bool end_quick_turn(struct lowlat_engine *engine, __u64 now)
 {
 	engine->polled_at = now;
 	return true;
 }
 
-WITHIN receive_one(struct lowlat_engine *engine, __u64 now, __u32 count)
+LOWLAT_HOT bool receive_one(struct lowlat_engine *engine, __u64 now, __u32 count)
 {
 	struct lowlat_quick *quick = &engine->quick;
 	struct lowlat_hsb *hsb = &engine->hsb;
@@ -122,7 +121,7 @@ APART receive_after_reply(struct lowlat_engine *engine, __u64 now, __u32 count)
 	return receive_one(engine, now, count);
 }
 
-WITHIN look_for_frames(struct lowlat_engine *engine, __u64 now)
+LOWLAT_HOT bool look_for_frames(struct lowlat_engine *engine, __u64 now)
 {
 	__u32 count = lowlat_port_poll(engine->port, engine->settings.batch);
 
@@ -154,7 +153,7 @@ APART time_and_go_on_in_full(struct lowlat_engine *engine, __u64 now, __u32 answ
 }
 
 /* The doorbell has rung, so the rest delays no reply. */
-WITHIN after_reply(struct lowlat_engine *engine, __u64 now, __u32 answers, __u32 length)
+LOWLAT_HOT bool after_reply(struct lowlat_engine *engine, __u64 now, __u32 answers, __u32 length)
 {
 	engine->quick.tx_cell =
 		(const void *)((const __u8 *)engine->quick.tx_cell + engine->layout.cell_size);
@@ -172,7 +171,7 @@ WITHIN after_reply(struct lowlat_engine *engine, __u64 now, __u32 answers, __u32
 APART fail_reply(struct lowlat_engine *engine, __u64 now)
 {
 	engine->faulted = true;
-	tx_count_failed(engine, 1);
+	tx_fail(engine, engine->tx_next - 1, 1);
 	if (!engine->sends_borrowing)
 		tx_finish(engine, engine->tx_next);
 	return lowlat_end_turn(engine, now, true);
@@ -209,7 +208,7 @@ APART reply_from_slot(struct lowlat_engine *engine, __u64 now, const struct lowl
 	return after_reply(engine, now, answers, length);
 }
 
-WITHIN send_one(struct lowlat_engine *engine, __u64 now, const struct lowlat_tx_cell *cell,
+LOWLAT_HOT bool send_one(struct lowlat_engine *engine, __u64 now, const struct lowlat_tx_cell *cell,
 		__u32 sequence)
 {
 	__u32 flags = lowlat_load(&cell->descriptor.flags);

@@ -17,6 +17,16 @@ static inline __u32 least(__u32 a, __u32 b)
 	return a < b ? a : b;
 }
 
+static inline bool is_lossless(const struct lowlat_engine *engine)
+{
+	return engine->settings.wire == LOWLAT_WIRE_LOOP || engine->settings.wire == LOWLAT_WIRE_RC;
+}
+
+static inline bool has_spares(const struct lowlat_engine *engine)
+{
+	return engine->spares.slots;
+}
+
 static inline __u8 *memory_at(const struct lowlat_engine *engine, __u64 offset)
 {
 	return (__u8 *)engine->control + offset;
@@ -27,10 +37,15 @@ static inline struct lowlat_rx_cell *rx_cell(const struct lowlat_engine *engine,
 	return (void *)(engine->rx_cells + (sequence & engine->mask) * engine->layout.cell_size);
 }
 
+static inline __u32 room_in_cell(const struct lowlat_engine *engine, bool tagged)
+{
+	return tagged ? engine->layout.cell_size - sizeof(struct lowlat_rx_descriptor) :
+			LOWLAT_INLINE_ROOM;
+}
+
 static inline __u32 inline_room(const struct lowlat_engine *engine)
 {
-	return engine->tagged ? engine->layout.cell_size - sizeof(struct lowlat_rx_descriptor) :
-				LOWLAT_INLINE_ROOM;
+	return room_in_cell(engine, engine->tagged);
 }
 
 static inline __u8 *rx_slot(const struct lowlat_engine *engine, __u32 slot)
@@ -105,7 +120,7 @@ static inline void rx_reserve(struct lowlat_engine *engine, __u32 count)
 }
 
 /* Writes all but the sequence number. */
-static inline void rx_describe(struct lowlat_rx_cell *cell, struct lowlat_rx_descriptor descriptor,
+LOWLAT_HOT void rx_describe(struct lowlat_rx_cell *cell, struct lowlat_rx_descriptor descriptor,
 			       const __u8 *payload)
 {
 	/* A fixed size is two moves; no slot or descriptor is smaller. */
@@ -117,27 +132,38 @@ static inline void rx_describe(struct lowlat_rx_cell *cell, struct lowlat_rx_des
 	cell->descriptor.slot = descriptor.slot;
 	cell->descriptor.flags = descriptor.flags;
 	cell->descriptor.lost_before = descriptor.lost_before;
+	if (descriptor.sender)
+		cell->descriptor.sender = descriptor.sender;
 	cell->descriptor.arrival_ns = descriptor.arrival_ns;
 }
 
-/* Fills the next descriptor. Returns the record to complete. */
-static inline struct lowlat_delivery *rx_fill(struct lowlat_engine *engine, __u32 slot,
-					      __u32 length, const __u8 *payload, __u64 now)
+static inline struct lowlat_rx_descriptor rx_next(const struct lowlat_engine *engine, __u32 slot,
+						  __u32 length, __u64 now, __u32 sender)
 {
-	struct lowlat_delivery *delivery = delivery_of(engine, engine->rx_head);
-	struct lowlat_rx_descriptor descriptor = {
+	return (struct lowlat_rx_descriptor){
 		.sequence = engine->rx_head,
 		.length = length,
 		.slot = slot,
 		.flags = engine->rx_next_flags,
 		.lost_before = engine->rx_lost_before,
+		.sender = sender,
 		.arrival_ns = now,
 	};
+}
 
+/* Fills the next descriptor. Returns the record to complete. */
+LOWLAT_HOT struct lowlat_delivery *rx_fill(struct lowlat_engine *engine, __u32 slot,
+					      __u32 length, const __u8 *payload, __u64 now,
+					      __u32 sender)
+{
+	struct lowlat_delivery *delivery = delivery_of(engine, engine->rx_head);
+
+	/* Made in each branch, or the one that is passed on would put both on the stack. */
 	if (unlikely(engine->tagged))
-		lowlat_tagged_describe(engine, descriptor, payload);
+		lowlat_tagged_describe(engine, rx_next(engine, slot, length, now, sender), payload);
 	else
-		rx_describe(rx_cell(engine, engine->rx_head), descriptor, payload);
+		rx_describe(rx_cell(engine, engine->rx_head),
+			    rx_next(engine, slot, length, now, sender), payload);
 	engine->rx_lost_before = 0;
 	engine->rx_next_flags = 0;
 	engine->rx_head++;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* Everything that happens to an engine between turns. */
-#include "turnaround.h"
-#include "tx_ring.h"
+/* What the control plane does to an engine between turns, and reads of it. */
+#include "datagrams.h"
+#include "spares.h"
 
 /* Close to the wrap, so that every run crosses it. */
 #define FIRST_SEQUENCE		0xffffff80U
@@ -15,18 +15,57 @@ static __u32 overrun_margin(__u32 slots)
 	return (slots + 6) / 8;
 }
 
-static void forget_messages(struct lowlat_engine *engine)
+void lowlat_forget_messages(struct lowlat_engine *engine)
 {
 	lowlat_store(&engine->rx_released, engine->rx_head);
 	lowlat_store(&engine->rx_shown, engine->rx_head);
 	engine->rx_intact = engine->rx_head;
 	engine->rx_judged = engine->rx_head;
+	if (has_spares(engine))
+		recycle_released(engine);
+}
+
+static __u32 spares_capacity(const struct lowlat_settings *settings,
+			     const struct lowlat_layout *layout)
+{
+	__u32 capacity = layout->pair.descriptors;
+
+	if (settings->wire != LOWLAT_WIRE_RC && settings->wire != LOWLAT_WIRE_UD)
+		return 0;
+	while (capacity < layout->pair.rx_slots)
+		capacity *= 2;
+	return capacity;
+}
+
+__u64 lowlat_engine_private_size(const struct lowlat_settings *settings,
+				 const struct lowlat_layout *layout)
+{
+	return layout->pair.descriptors * sizeof(struct lowlat_delivery) +
+	       spares_capacity(settings, layout) * 2 * sizeof(__u32) +
+	       (settings->wire == LOWLAT_WIRE_UD ? sizeof(struct lowlat_datagrams) : 0);
+}
+
+static void init_spares(struct lowlat_engine *engine, __u32 *slots)
+{
+	__u32 capacity = spares_capacity(&engine->settings, &engine->layout);
+	__u32 slot;
+
+	if (!capacity)
+		return;
+	engine->spares.slots = slots;
+	engine->spares.lent = slots + capacity;
+	engine->spares.mask = capacity - 1;
+	for (slot = 0; slot < engine->layout.pair.rx_slots; slot++)
+		spares_add(&engine->spares, slot);
+	if (engine->settings.wire == LOWLAT_WIRE_UD)
+		engine->datagrams = (struct lowlat_datagrams *)(slots + 2 * capacity);
 }
 
 void lowlat_engine_init(struct lowlat_engine *engine, const struct lowlat_settings *settings,
 			const struct lowlat_layout *layout, struct lowlat_port *port,
-			struct lowlat_delivery *deliveries)
+			void *private_memory)
 {
+	struct lowlat_delivery *deliveries = private_memory;
 	__u32 i;
 
 	memset(engine, 0, sizeof(*engine));
@@ -40,15 +79,18 @@ void lowlat_engine_init(struct lowlat_engine *engine, const struct lowlat_settin
 	engine->stats.budget_ns = settings->budget_ns;
 	engine->hsb.pages = settings->slots;
 	engine->hsb.frame_size = settings->slot_size;
+	engine->hsb.metadata = settings->flags & LOWLAT_SETTING_METADATA;
+	engine->largest_send = settings->slot_size;
 	engine->rx_head = FIRST_SEQUENCE;
+	engine->rx_recycled = FIRST_SEQUENCE;
 	engine->tx_next = FIRST_SEQUENCE;
 	engine->tx_done = FIRST_SEQUENCE;
 	engine->drained_at = lowlat_port_clock(port);
 	for (i = 0; i <= engine->mask; i++)
 		deliveries[i].awaited = ~i;
+	init_spares(engine, (__u32 *)(deliveries + layout->pair.descriptors));
 }
 
-/* Nobody may be attached. Messages kept in the old memory are gone. */
 void lowlat_engine_set_memory(struct lowlat_engine *engine, void *memory)
 {
 	const struct lowlat_ring_pair *pair = &engine->layout.pair;
@@ -58,7 +100,8 @@ void lowlat_engine_set_memory(struct lowlat_engine *engine, void *memory)
 	engine->tx_cells = memory_at(engine, pair->tx_descriptors_offset);
 	engine->rx_slots = memory_at(engine, pair->rx_slots_offset);
 	engine->tx_slots = memory_at(engine, pair->tx_slots_offset);
-	forget_messages(engine);
+	engine->tx_progress = &engine->control->tx_progress;
+	lowlat_forget_messages(engine);
 }
 
 /* This may run beside a turn: a turn reads neither field. */
@@ -72,166 +115,81 @@ void lowlat_engine_set_state(struct lowlat_engine *engine, __u32 state, __u32 ge
 	lowlat_port_notify(engine->port);
 }
 
-void lowlat_engine_port_reset(struct lowlat_engine *engine, bool connected)
+/* These have nobody to learn of a gap, so nothing may follow one. */
+static void fail_orphaned_sends(struct lowlat_engine *engine)
+{
+	__u32 first = engine->tx_next;
+
+	if (engine->departed)
+		engine->tx_next = engine->tx_end;
+	else if (has_spares(engine) && engine->settings.flags & LOWLAT_SETTING_REFLECT)
+		engine->tx_next = engine->rx_head;
+	else
+		return;
+	tx_fail(engine, first, engine->tx_next - first);
+	tx_finish(engine, engine->tx_next);
+	if (engine->departed)
+		lowlat_open_tx_ring(engine);
+}
+
+static void end_connection(struct lowlat_engine *engine)
 {
 	if (engine->sends_borrowing) {
-		tx_count_failed(engine, engine->sends_posted - engine->sends_finished);
+		tx_fail(engine, engine->tx_done, engine->sends_posted - engine->sends_finished);
 		tx_finish(engine, engine->tx_next);
 	}
+	fail_orphaned_sends(engine);
 	while (engine->rx_shown != engine->rx_head)
 		rx_show_next(engine);
+	/* Whatever the peer had under way is gone, and only the peer knows how much that was. */
+	if (engine->settings.wire == LOWLAT_WIRE_RC && engine->connected) {
+		lowlat_store(&engine->loss_unknown, true);
+		note_resync(engine);
+	}
 
 	engine->sends_signalled = engine->sends_posted;
 	engine->sends_completed = engine->sends_posted;
 	engine->sends_borrowing = 0;
 	engine->receives_owed = 0;
+	engine->spares.unposted = engine->spares.front;
 	engine->rx_behind = 0;
 	engine->quick.calm_ns = 0;
 	engine->faulted = false;
-	engine->connected = connected;
+	lowlat_store(&engine->awaits_route, false);
+}
+
+static void begin_connection(struct lowlat_engine *engine, const struct lowlat_path *path)
+{
+	engine->fault = LOWLAT_FAULT_NONE;
 	engine->most_inline = least(least(engine->settings.slot_size, LOWLAT_INLINE_ROOM),
 				    lowlat_port_most_inline(engine->port));
-	engine->drained_at = lowlat_port_clock(engine->port);
-}
-
-bool lowlat_engine_sends_settled(const struct lowlat_engine *engine)
-{
-	return !engine->sends_borrowing && !(engine->attached && tx_is_waiting(engine));
-}
-
-static void write_header(struct lowlat_engine *engine)
-{
-	struct lowlat_header *header = &engine->control->header;
-	bool loop = engine->settings.wire == LOWLAT_WIRE_LOOP;
-
-	header->magic = LOWLAT_MEMORY_MAGIC;
-	header->abi_version = LOWLAT_ABI_VERSION;
-	header->header_size = sizeof(*header);
-	header->optional_features = (engine->keep_hot ? LOWLAT_OPTIONAL_ALWAYS_HOT : 0) |
-				    (loop ? 0 : LOWLAT_OPTIONAL_DROPS_WHEN_FULL);
-	header->required_features = (loop ? LOWLAT_REQUIRED_SHARED_SLOTS : 0) |
-				    (engine->tagged ? LOWLAT_REQUIRED_TAGGED_WORDS : 0);
-	header->generation = engine->generation;
-	header->wire = engine->settings.wire;
-	header->clock = LOWLAT_CLOCK_MONOTONIC;
-	header->memory_size = engine->layout.size;
-	header->descriptor_format = LOWLAT_DESCRIPTOR_FORMAT_1;
-	header->descriptor_size = engine->layout.cell_size;
-	header->inline_offset = offsetof(struct lowlat_rx_cell, payload);
-	header->inline_room = inline_room(engine);
-	header->ring_pairs = 1;
-	header->ring_pair_size = sizeof(struct lowlat_ring_pair);
-	header->ring_pairs_offset = offsetof(struct lowlat_control, pair);
-	header->status_offset = offsetof(struct lowlat_control, status);
-}
-
-static void write_control_lines(struct lowlat_engine *engine)
-{
-	struct lowlat_control *control = engine->control;
-
-	control->pair = engine->layout.pair;
-	control->pair.rx_first = engine->rx_released;
-	control->pair.rx_kept = engine->rx_head - engine->rx_released;
-	control->pair.tx_first = engine->tx_next;
-	control->status.state = engine->state;
-	control->status.generation = engine->generation;
-	control->rx_progress.rx_intact = engine->rx_released;
-	control->tx_progress.tx_done = engine->tx_done;
-	control->release.rx_released = engine->rx_released;
-}
-
-/* Leaves no sequence number that could pass for a coming one, then shows kept messages again. */
-static void write_rings(struct lowlat_engine *engine)
-{
-	__u32 head = engine->rx_head;
-	__u32 i;
-
-	for (i = 0; i <= engine->mask; i++) {
-		__u32 rx_coming = engine->rx_released + i;
-		__u32 tx_coming = engine->tx_next + i;
-
-		rx_cell(engine, rx_coming)->descriptor.sequence = engine->rx_released - 1;
-		tx_cell(engine, tx_coming)->descriptor.sequence = engine->tx_next - 1;
-		*mark_of(engine, i) = engine->rx_released - 1;
-		if (engine->tagged) {
-			lowlat_tagged_clear(engine, rx_cell(engine, rx_coming), rx_coming);
-			lowlat_tagged_clear(engine, tx_cell(engine, tx_coming), tx_coming);
-		}
+	if (engine->datagrams) {
+		memcpy(engine->datagrams->peer.gid, path->peer_gid, sizeof(path->peer_gid));
+		engine->datagrams->peer.qpn = path->peer_qpn;
+		engine->largest_send = least(engine->settings.slot_size, path->mtu);
+		lowlat_store(&engine->control->status.largest_send, engine->largest_send);
 	}
-
-	engine->rx_head = engine->rx_released;
-	lowlat_store(&engine->rx_shown, engine->rx_released);
-	while (engine->rx_head != head) {
-		const struct lowlat_delivery *kept = delivery_of(engine, engine->rx_head);
-
-		rx_fill(engine, kept->slot, kept->length, rx_slot(engine, kept->slot), kept->origin);
-		rx_show_next(engine);
-	}
-}
-
-/* Poll until there is no work first, so that no frame from before is delivered. */
-void lowlat_engine_attach(struct lowlat_engine *engine, __u32 attach_flags)
-{
-	engine->tagged = attach_flags & LOWLAT_ATTACH_TAGGED_WORDS;
-	engine->keep_hot = attach_flags & LOWLAT_ATTACH_KEEP_HOT ||
-			   engine->settings.idle_ns == LOWLAT_IDLE_NEVER;
-	engine->rx_lost_before = 0;
-	engine->rx_next_flags = 0;
-	engine->tx_failed = 0;
-	engine->ticket_served = 0;
-	engine->quick.calm_ns = 0;
-
-	memset(engine->control, 0, engine->layout.pair.tx_slots_offset);
-	write_header(engine);
-	write_control_lines(engine);
-	write_rings(engine);
-	lowlat_store_release(&engine->attached, true);
-}
-
-/* Packs the messages that were not released against the head, in their order. */
-static void keep_unreleased(struct lowlat_engine *engine)
-{
-	__u32 sequence = engine->rx_head;
-	__u32 first = engine->rx_head;
-
-	while (sequence != engine->rx_released) {
-		sequence--;
-		if (rx_is_released(engine, sequence))
-			continue;
-		*delivery_of(engine, --first) = *delivery_of(engine, sequence);
-		/* The wait for another client is no turnaround. */
-		delivery_of(engine, first)->awaited = ~first;
-	}
-	lowlat_store(&engine->rx_released, first);
-	engine->rx_intact = first;
-	engine->rx_judged = engine->rx_head;
-}
-
-/* Packing makes room for the sends that waited behind a held message. */
-static void keep_waiting_sends(struct lowlat_engine *engine)
-{
-	__u32 turns = engine->mask / engine->settings.batch + 1;
-
-	while (turns-- && lowlat_engine_poll(engine, engine->polled_at))
+	while (has_spares(engine) && lowlat_messages_refill(engine))
 		;
 }
 
-/* Poll until lowlat_engine_sends_settled() first, or reset the port. */
-void lowlat_engine_detach(struct lowlat_engine *engine)
+void lowlat_engine_port_reset(struct lowlat_engine *engine, const struct lowlat_path *path)
 {
-	rx_refresh_released(engine);
-	if (engine->settings.budget_ns)
-		judge_held(engine, 0, true);
-	if (engine->settings.wire == LOWLAT_WIRE_LOOP) {
-		keep_unreleased(engine);
-		keep_waiting_sends(engine);
-	} else {
-		forget_messages(engine);
-	}
-	tx_fail_waiting(engine, engine->mask + 1);
-	lowlat_store(&engine->attached, false);
-	engine->keep_hot = false;
-	engine->quick.calm_ns = 0;
+	end_connection(engine);
+	engine->connected = path;
+	if (path)
+		begin_connection(engine, path);
+	engine->drained_at = lowlat_port_clock(engine->port);
+}
+
+bool lowlat_path_starts_generation(__u32 wire, const struct lowlat_path *old,
+				   const struct lowlat_path *path)
+{
+	if (wire == LOWLAT_WIRE_HSB || !old->peer_qpn)
+		return false;
+	return wire == LOWLAT_WIRE_RC || old->peer_qpn != path->peer_qpn ||
+	       old->peer_psn != path->peer_psn ||
+	       memcmp(old->peer_gid, path->peer_gid, sizeof(path->peer_gid));
 }
 
 /* The engine reads the client's cursor lazily, so a reader looks for itself. */
@@ -243,7 +201,9 @@ static __u32 read_backlog(const struct lowlat_engine *engine)
 	__u32 shown = lowlat_load(&engine->rx_shown);
 	__u32 backlog = shown - (claimed - known <= shown - known ? claimed : known);
 
-	return backlog < engine->settings.slots ? backlog : engine->settings.slots;
+	if (engine->settings.flags & LOWLAT_SETTING_REFLECT)
+		return 0;
+	return least(backlog, engine->settings.slots);
 }
 
 bool lowlat_engine_read_counter(const struct lowlat_engine *engine, enum lowlat_counter counter,
@@ -260,6 +220,9 @@ bool lowlat_engine_read_counter(const struct lowlat_engine *engine, enum lowlat_
 		now = lowlat_port_clock(engine->port);
 		*value = now > last ? now - last : 0;
 		return last;
+	case LOWLAT_C_RX_LOST:
+		*value = lowlat_load(&engine->stats.counters[counter]);
+		return !lowlat_load(&engine->loss_unknown);
 	default:
 		*value = lowlat_load(&engine->stats.counters[counter]);
 		return counter != LOWLAT_C_BUDGET_MISSES || engine->settings.budget_ns;

@@ -14,6 +14,15 @@ bool lowlat_full_turn(struct lowlat_engine *engine, __u64 now);
 bool lowlat_end_turn(struct lowlat_engine *engine, __u64 now, bool worked);
 bool lowlat_loop_turn(struct lowlat_engine *engine, __u64 now);
 bool lowlat_frames_turn(struct lowlat_engine *engine, __u64 now, __u32 most_sends);
+bool lowlat_messages_turn(struct lowlat_engine *engine, __u64 now);
+
+/* On rc and ud: whether it could post more receives, and whether a send waits. */
+bool lowlat_messages_refill(struct lowlat_engine *engine);
+bool lowlat_messages_waiting(const struct lowlat_engine *engine);
+
+/* Hands the TX ring, which must be empty, to the attached client or to the next. */
+void lowlat_open_tx_ring(struct lowlat_engine *engine);
+void lowlat_forget_messages(struct lowlat_engine *engine);
 
 /* The rest of a turn whose poll of the port gave @count completions. */
 void lowlat_frames_take(struct lowlat_engine *engine, __u64 now, __u32 count);
@@ -76,7 +85,13 @@ static inline void note_missing(struct lowlat_engine *engine, __u32 count)
 	engine->rx_lost_before = sum < count ? ~0U : sum;
 }
 
-static inline void drop_frame(struct lowlat_engine *engine)
+static inline void note_resync(struct lowlat_engine *engine)
+{
+	lowlat_count(&engine->stats, LOWLAT_C_RX_RESYNCS, 1);
+	engine->rx_next_flags = LOWLAT_RX_RESYNC;
+}
+
+static inline void drop_message(struct lowlat_engine *engine)
 {
 	lowlat_count(&engine->stats, LOWLAT_C_RX_DROPPED, 1);
 	if (engine->settings.budget_ns)

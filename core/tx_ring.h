@@ -14,7 +14,9 @@ struct tx_request {
 	__u32 length;
 	__u32 slot;
 	__u32 answers;
+	__u32 destination;
 	bool reply;
+	bool forwards;			/* it names an RX slot */
 };
 
 bool lowlat_tagged_is_whole(const struct lowlat_engine *engine, __u32 sequence);
@@ -30,7 +32,7 @@ static inline bool tx_is_published(const struct lowlat_engine *engine, __u32 seq
 	const struct lowlat_tx_cell *cell = tx_cell(engine, sequence);
 
 	return lowlat_load_acquire(&cell->descriptor.sequence) == sequence &&	/* (C) */
-	       (likely(!engine->tagged) || lowlat_tagged_is_whole(engine, sequence));
+	       (likely(!engine->tx_tagged) || lowlat_tagged_is_whole(engine, sequence));
 }
 
 static inline bool tx_is_waiting(const struct lowlat_engine *engine)
@@ -38,15 +40,34 @@ static inline bool tx_is_waiting(const struct lowlat_engine *engine)
 	return tx_is_published(engine, engine->tx_next);
 }
 
-static inline void tx_count_failed(struct lowlat_engine *engine, __u32 count)
+static inline __u32 *failure_mark_of(const struct lowlat_engine *engine, __u32 sequence)
 {
+	return (__u32 *)memory_at(engine, engine->layout.pair.tx_marks_offset) +
+	       (sequence & engine->mask);
+}
+
+/* Marks every send from @first that has been taken; @count of them were not counted before. */
+static inline void tx_fail(struct lowlat_engine *engine, __u32 first, __u32 count)
+{
+	if (engine->tx_next - first > engine->mask)
+		first = engine->tx_next - engine->mask - 1;
+	for (; first != engine->tx_next; first++)
+		lowlat_store(failure_mark_of(engine, first), first);
 	engine->tx_failed += count;
-	lowlat_store(&engine->control->tx_progress.tx_failed, engine->tx_failed);
+	lowlat_store_release(&engine->tx_progress->tx_failed, engine->tx_failed);	/* (D) */
 	lowlat_count(&engine->stats, LOWLAT_C_TX_FAILED, count);
 }
 
+/* A fault flushes the other queue too, so the first word on it may be the vaguest. */
+static inline void note_fault(struct lowlat_engine *engine, enum lowlat_fault fault)
+{
+	engine->faulted = true;
+	if (engine->fault <= LOWLAT_FAULT_OTHER)
+		lowlat_store(&engine->fault, fault);
+}
+
 /* Fills all of @request but its payload. Returns false if the @copy makes no sense. */
-static inline bool tx_check(const struct lowlat_engine *engine,
+LOWLAT_HOT bool tx_check(const struct lowlat_engine *engine,
 			    const struct lowlat_tx_descriptor *copy, struct tx_request *request)
 {
 	const struct lowlat_ring_pair *pair = &engine->layout.pair;
@@ -54,10 +75,13 @@ static inline bool tx_check(const struct lowlat_engine *engine,
 	request->length = copy->length;
 	request->slot = copy->slot;
 	request->answers = copy->answers;
+	request->destination = copy->destination;
 	request->reply = copy->flags & LOWLAT_TX_REPLY;
+	request->forwards = copy->flags & LOWLAT_TX_RX_SLOT;
 	return !(copy->flags & ~TX_KNOWN_FLAGS) && copy->length <= pair->slot_size &&
-	       copy->slot < pair->slots &&
-	       (!(copy->flags & LOWLAT_TX_INLINE) || copy->length <= inline_room(engine));
+	       copy->slot < (request->forwards ? pair->rx_slots : pair->slots) &&
+	       (!(copy->flags & LOWLAT_TX_INLINE) ||
+		copy->length <= room_in_cell(engine, engine->tx_tagged));
 }
 
 static inline __u8 *tx_slot(const struct lowlat_engine *engine,
@@ -67,17 +91,31 @@ static inline __u8 *tx_slot(const struct lowlat_engine *engine,
 	       (__u64)copy->slot * engine->layout.pair.slot_stride;
 }
 
-static inline bool tx_read(const struct lowlat_engine *engine, struct tx_request *request)
+LOWLAT_HOT struct lowlat_tx_descriptor tx_copy(const struct lowlat_tx_cell *cell)
+{
+	return (struct lowlat_tx_descriptor){
+		.length = lowlat_load(&cell->descriptor.length),
+		.slot = lowlat_load(&cell->descriptor.slot),
+		.flags = lowlat_load(&cell->descriptor.flags),
+		.answers = lowlat_load(&cell->descriptor.answers),
+		.destination = lowlat_load(&cell->descriptor.destination),
+	};
+}
+
+LOWLAT_HOT bool tx_read(const struct lowlat_engine *engine, struct tx_request *request)
 {
 	const struct lowlat_tx_cell *cell = tx_cell(engine, engine->tx_next);
 	struct lowlat_tx_descriptor copy;
 
-	if (unlikely(engine->tagged))
-		return lowlat_tagged_read(engine, request);
-	copy.length = lowlat_load(&cell->descriptor.length);
-	copy.slot = lowlat_load(&cell->descriptor.slot);
-	copy.flags = lowlat_load(&cell->descriptor.flags);
-	copy.answers = lowlat_load(&cell->descriptor.answers);
+	if (unlikely(engine->tx_tagged)) {
+		/* Its own, so that the caller's can stay in registers. */
+		struct tx_request tagged;
+		bool valid = lowlat_tagged_read(engine, &tagged);
+
+		*request = tagged;
+		return valid;
+	}
+	copy = tx_copy(cell);
 	if (unlikely(!tx_check(engine, &copy, request)))
 		return false;
 	request->payload = copy.flags & LOWLAT_TX_INLINE ? cell->payload : tx_slot(engine, &copy);
@@ -85,20 +123,20 @@ static inline bool tx_read(const struct lowlat_engine *engine, struct tx_request
 }
 
 /* Takes the waiting descriptor. Returns false, having counted it, if it makes no sense. */
-static inline bool tx_take(struct lowlat_engine *engine, struct tx_request *request)
+LOWLAT_HOT bool tx_take(struct lowlat_engine *engine, struct tx_request *request)
 {
 	bool valid = tx_read(engine, request);
 
 	engine->tx_next++;
 	if (unlikely(!valid))
-		tx_count_failed(engine, 1);
+		tx_fail(engine, engine->tx_next - 1, 1);
 	return valid;
 }
 
 static inline void tx_finish(struct lowlat_engine *engine, __u32 done)
 {
 	engine->tx_done = done;
-	lowlat_store_release(&engine->control->tx_progress.tx_done, done);	/* (D) */
+	lowlat_store_release(&engine->tx_progress->tx_done, done);	/* (D) */
 }
 
 /* Only while no send borrows memory. Returns how many there were. */
@@ -109,7 +147,7 @@ static inline __u32 tx_fail_waiting(struct lowlat_engine *engine, __u32 most)
 	for (failed = 0; failed < most && tx_is_waiting(engine); failed++)
 		engine->tx_next++;
 	if (failed) {
-		tx_count_failed(engine, failed);
+		tx_fail(engine, engine->tx_next - failed, failed);
 		tx_finish(engine, engine->tx_next);
 	}
 	return failed;
@@ -152,20 +190,20 @@ static inline bool send_queue_post(struct lowlat_engine *engine, __u32 count, bo
 	if (likely(borrows ? send_queue_post_borrowing(engine, count) :
 			     send_queue_ring(engine, count, due)))
 		return true;
-	engine->faulted = true;
-	tx_count_failed(engine, count);
+	note_fault(engine, LOWLAT_FAULT_OTHER);
+	tx_fail(engine, engine->tx_done, count);
 	return false;
 }
 
 static inline bool send_queue_reap(struct lowlat_engine *engine)
 {
-	__u64 token = 0;
+	__u64 token = (__u64)engine->sends_completed << 32;
 	int reaped = lowlat_port_reap(engine->port, &token);
 	__u32 completed = (__u32)(token >> 32) - engine->sends_completed;
 
 	if (unlikely(reaped < 0))
-		engine->faulted = true;
-	if (reaped <= 0)
+		note_fault(engine, -reaped);
+	if (!reaped || !completed)
 		return false;
 
 	engine->sends_completed += completed;

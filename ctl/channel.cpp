@@ -30,17 +30,30 @@ std::vector<Row> details(const ChannelInfo &info) {
     if (info.detail)
         rows.push_back({"detail", *info.detail});
     rows.push_back({"generation", std::to_string(info.generation)});
-    rows.push_back({"wire", info.wire + (info.reflect ? ", reflecting" : "")});
+    rows.push_back({"wire", info.wire + (info.metadata ? ", with metadata" : "") +
+                                (info.reflect ? ", reflecting" : "")});
     if (info.device)
         rows.push_back({"device", *info.device});
     if (info.qpn) {
         rows.push_back({"qpn", hex(*info.qpn)});
         rows.push_back({"psn", std::to_string(info.psn.value_or(0))});
         rows.push_back({"gid", info.gid.value_or("none: the device has no address")});
+    }
+    if (info.base) {
         rows.push_back(
             {"rkey", info.rkey ? hex(*info.rkey) : "shown only to those who may attach"});
-        rows.push_back({"base", std::to_string(info.base.value_or(0))});
+        rows.push_back({"base", std::to_string(*info.base)});
     }
+    if (info.qkey)
+        rows.push_back({"qkey", hex(*info.qkey)});
+    if (info.mtu)
+        rows.push_back(
+            {"path", fmt::format("MTU {}, traffic class {}", *info.mtu, info.traffic_class)});
+    for (const auto &[label, value] :
+         {std::pair("listen", info.listen), std::pair("allow", info.allow),
+          std::pair("dial", info.dial), std::pair("multicast", info.multicast)})
+        if (value)
+            rows.push_back({label, *value});
     rows.push_back({"slots", fmt::format("{} of {} bytes", info.slots, info.slot_size)});
     rows.push_back({"stride", std::to_string(info.stride)});
     if (info.peer)
@@ -64,13 +77,15 @@ void print_json(const Json &json) { fmt::print("{}\n", json.dump(2)); }
 // After a change: gives a peer a moment to answer, and says so if it has not. Returns whether up.
 bool settle(DaemonClient &daemon, ChannelInfo info, bool json) {
     const auto deadline = std::chrono::steady_clock::now() + peer_patience;
-    while (info.peer && info.state != "up" && std::chrono::steady_clock::now() < deadline) {
+    const bool seeks_peer = info.peer || info.dial;
+    while (seeks_peer && info.state != "up" && std::chrono::steady_clock::now() < deadline) {
         std::this_thread::sleep_for(peer_poll);
         info = daemon.call<ChannelInfo>("GetChannel", info.name);
     }
     if (json)
         print_json(info);
-    if (info.state != "up" && (info.peer || info.state != "ready"))
+    if (info.state != "up" && (seeks_peer || info.state != "ready" ||
+                               (info.listen && info.detail.value_or("").starts_with("cannot"))))
         fmt::print(stderr, "lowlatctl: channel '{}' is {}, and lowlatd keeps trying: {}\n",
                    info.name, info.state, info.detail.value_or("see: journalctl -u lowlatd"));
     return info.state == "up";

@@ -15,6 +15,7 @@ struct Arguments {
     bool watch = false;
     bool save = false;
     bool raw = false;
+    bool show_sender = false;
     std::optional<uint64_t> count;
     std::optional<uint64_t> timeout_ns;
 };

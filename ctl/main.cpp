@@ -127,10 +127,15 @@ private:
         auto *sender = add_command(app_, "send", "Send each line of standard input", send);
         add_name(sender)->required();
         sender->add_flag("--raw", arguments_.raw, "Send slot-sized blocks instead of lines");
+        add_words(sender, peer_words().first(2));
 
         auto *receiver = add_command(app_, "recv", "Print each message as a line", recv);
         add_name(receiver)->required();
         receiver->add_flag("--raw", arguments_.raw, "Write the bytes alone");
+        receiver
+            ->add_flag("--sender", arguments_.show_sender,
+                       "On ud: start each line with the address and QP number")
+            ->excludes("--raw");
         add_count(receiver, "Stop after this many messages");
         add_parsed(receiver, "timeout", "T", parse_duration_ns, "a time such as 500ms or 2s",
                    arguments_.timeout_ns, "Stop when none has come for this long");

@@ -24,6 +24,10 @@ void write_out(const Message &message, bool raw) {
 int recv(const Arguments &arguments) {
     const Timeout timeout = arguments.timeout_ns ? Timeout(*arguments.timeout_ns) : forever;
     auto channel = Channel::open(arguments.name, LOWLAT_SLEEP);
+    const lowlat_info info = channel.info();
+    if (arguments.show_sender && info.wire != LOWLAT_WIRE_UD)
+        throw Failure(Cause::invalid, "--sender: channel '{}' has one peer; only ud has senders",
+                      arguments.name);
     bool whole = true;
 
     for (uint64_t number = 1; number <= arguments.count.value_or(UINT64_MAX); number++) {
@@ -35,10 +39,23 @@ int recv(const Arguments &arguments) {
         if (!message)
             break;
 
+        if (arguments.show_sender) {
+            const lowlat_address sender = message.sender();
+            fmt::print("{} {} ", Address::from_bytes(sender.gid).text(), sender.qpn);
+        }
         write_out(message, arguments.raw);
         if (message.lost_before() != 0)
             fmt::print(stderr, "lowlatctl: {} lost or dropped before message {}\n",
                        message.lost_before(), number);
+        if (message.after_resync() && info.wire == LOWLAT_WIRE_RC && number > 1)
+            fmt::print(stderr,
+                       "lowlatctl: the connection was made anew before message {}, and some may be "
+                       "missing\n",
+                       number);
+        if (info.metadata != 0 && !message.crc_matches()) {
+            fmt::print(stderr, "lowlatctl: message {} is damaged: {}\n", number, lowlat_error());
+            whole = false;
+        }
         if (message.overrun()) {
             fmt::print(stderr, "lowlatctl: message {} was overrun\n", number);
             whole = false;

@@ -6,7 +6,6 @@
 #include "host/cpus.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 namespace lowlat {
 namespace {
@@ -23,10 +22,6 @@ Observed with_holder_name(Observed channel) {
     if (channel.holder)
         channel.holder_name = user_name(channel.holder->uid);
     return channel;
-}
-
-bool leads_to(const lowlat_path &path, const Peer &peer) {
-    return Peer{Address::from_bytes(path.peer_gid), path.peer_qpn, path.peer_psn} == peer;
 }
 
 [[noreturn]] void refuse_attach(const std::string &name, const Caller &caller,
@@ -46,20 +41,8 @@ bool leads_to(const lowlat_path &path, const Peer &peer) {
 
 } // namespace
 
-class Channels::GidCache {
-public:
-    const std::vector<Gid> &of(const std::string &device) {
-        if (!gids_.contains(device))
-            gids_.emplace(device, roce_v2_gids(device));
-        return gids_.at(device);
-    }
-
-private:
-    std::map<std::string, std::vector<Gid>> gids_;
-};
-
 Channels::Channels(Engines &engines, Routes &routes, std::filesystem::path config_file)
-    : engines_(engines), routes_(routes), config_file_(std::move(config_file)) {
+    : engines_(engines), paths_(routes), config_file_(std::move(config_file)) {
     for (const Observed &channel : observe()) {
         try {
             wanted_[channel.name] = Wanted::from_note(channel.note);
@@ -99,6 +82,7 @@ void Channels::create(const std::string &name, const Wanted &wanted, const std::
     engines_.named(wanted.settings.engine)
         .create(name, for_engine(wanted.settings), device, wanted.to_note());
     wanted_[name] = wanted;
+    follower_(name, &wanted.settings);
 }
 
 void Channels::update(const std::string &name, const Wanted &wanted) {
@@ -109,6 +93,9 @@ void Channels::update(const std::string &name, const Wanted &wanted) {
 
 void Channels::erase(const std::string &name) {
     engine_of(name).remove(name);
+    follower_(name, nullptr);
+    paths_.forget(name);
+    meeting_problems_.erase(name);
     obstacles_.erase(name);
     wanted_.erase(name);
 }
@@ -218,6 +205,10 @@ void Channels::connect(const std::string &name, const Peer &peer, bool save) {
     Wanted wanted = find(name);
     if (wanted.settings.wire == LOWLAT_WIRE_LOOP)
         throw Failure(Cause::invalid, "channel '{}' is on the loop wire, which has no peer", name);
+    if (wanted.settings.meets_peer())
+        throw Failure(Cause::invalid, "channel '{}' finds its peer by itself, since it {}", name,
+                      wanted.settings.listen ? "listens" : "dials");
+    peer.check_for(wanted.settings.wire);
 
     wanted.connected = peer;
     wanted.programmed_generation = 0;
@@ -241,27 +232,33 @@ std::string Channels::remove(const std::string &name, bool save) {
     return file;
 }
 
-void Channels::follow_peer(const Observed &channel, GidCache &gids) {
-    Wanted wanted = find(channel.name);
-    const auto &peer = wanted.peer();
-    if (channel.path && !(peer && leads_to(*channel.path, *peer)))
-        engine_of(channel.name).connect(channel.name, std::nullopt);
-    if (!peer)
-        return;
+Bound Channels::bound(const Observed &channel, PortCache &ports) {
+    if (!channel.queue)
+        throw Failure(Cause::failed, "channel '{}' has no RDMA device", channel.name);
+    return {engine_of(channel.name), channel, find(channel.name), ports.of(channel.queue->device)};
+}
 
-    // Connecting resets the queue pair, so a path that is still right is left alone.
-    const std::string &device = channel.queue->device;
-    const lowlat_path path = routes_.resolve(device, gids.of(device), *peer);
-    if (!channel.path || std::memcmp(&path, &*channel.path, sizeof(path)) != 0 ||
-        channel.state == LOWLAT_STATE_FAILED)
-        engine_of(channel.name).connect(channel.name, path);
-    if (wanted.programmed_generation == 0) {
+void Channels::follow_paths(Observed channel, PortCache &ports) {
+    Wanted wanted = find(channel.name);
+    const bool has_peer =
+        !wanted.settings.meets_peer() && paths_.follow_peer(bound(channel, ports));
+    const bool newly = has_peer && wanted.programmed_generation == 0;
+    if (newly || channel.settings.wire == LOWLAT_WIRE_UD)
+        channel = observe(channel.name);
+    if (newly) {
         wanted.programmed_generation = channel.generation;
         update(channel.name, wanted);
     }
+    if (channel.settings.wire == LOWLAT_WIRE_UD)
+        paths_.follow_datagrams(bound(channel, ports));
 }
 
-void Channels::reconcile(Observed channel, GidCache &gids) {
+void Channels::note_obstacle(const std::string &name, const Failure &failure) {
+    if (std::exchange(obstacles_[name], failure.what()) != failure.what())
+        log("channel {}: {}", name, failure.what());
+}
+
+void Channels::reconcile(Observed channel, PortCache &ports) {
     const std::string name = channel.name;
     if (channel.settings.wire == LOWLAT_WIRE_LOOP || !wanted_.contains(name))
         return;
@@ -275,23 +272,70 @@ void Channels::reconcile(Observed channel, GidCache &gids) {
             channel = observe(name);
         }
         if (channel.queue)
-            follow_peer(channel, gids);
+            follow_paths(channel, ports);
         obstacles_.erase(name);
     } catch (const Failure &failure) {
-        if (std::exchange(obstacles_[name], failure.what()) != failure.what())
-            log("channel {}: {}", name, failure.what());
+        note_obstacle(name, failure);
+    }
+}
+
+void Channels::give_wanted_route(const std::string &name) {
+    if (!wanted_.contains(name))
+        return;
+    try {
+        PortCache ports;
+        paths_.give_wanted_route(bound(observe(name), ports));
+    } catch (const Failure &failure) {
+        note_obstacle(name, failure);
     }
 }
 
 void Channels::reconcile(const std::string &name) {
-    GidCache gids;
-    reconcile(observe(name), gids);
+    PortCache ports;
+    reconcile(observe(name), ports);
 }
 
 void Channels::reconcile() {
-    GidCache gids;
+    PortCache ports;
     for (Observed &channel : observe())
-        reconcile(std::move(channel), gids);
+        reconcile(std::move(channel), ports);
+}
+
+void Channels::follow(Follower follower) {
+    follower_ = std::move(follower);
+    for (const auto &[name, wanted] : wanted_)
+        follower_(name, &wanted.settings);
+}
+
+Greeting::End Channels::own_end(const std::string &name, const Address &near) {
+    return paths_.own_end(observe(name), settings_of(name), near);
+}
+
+void Channels::disconnect(const std::string &name) {
+    const Observed channel = observe(name);
+    if (channel.fault != LOWLAT_FAULT_NONE && channel.state == LOWLAT_STATE_FAILED)
+        log("channel {}: {}", name, describe_fault(channel));
+    if (channel.path)
+        engine_of(name).connect(name, std::nullopt);
+}
+
+void Channels::meet(const std::string &name, const Greeting::End &ours, const Greeting::End &theirs,
+                    bool connect) {
+    PortCache ports;
+    const Observed channel = observe(name);
+    const Bound end = bound(channel, ports);
+    if (theirs.qpn == 0)
+        throw Failure(Cause::failed, "the other end has no RDMA device");
+    const lowlat_path path = paths_.path_between(end, ours, theirs);
+    if (connect)
+        end.engine.connect(name, path);
+}
+
+void Channels::report_meeting(const std::string &name, const std::string &problem) {
+    if (problem.empty())
+        meeting_problems_.erase(name);
+    else if (std::exchange(meeting_problems_[name], problem) != problem)
+        log("channel {}: {}", name, problem);
 }
 
 std::optional<std::string> Channels::detail(const Observed &channel) const {
@@ -301,6 +345,17 @@ std::optional<std::string> Channels::detail(const Observed &channel) const {
                            printable(channel.queue->device));
     if (const auto obstacle = obstacles_.find(channel.name); obstacle != obstacles_.end())
         return obstacle->second;
+    if (const auto problem = meeting_problems_.find(channel.name);
+        problem != meeting_problems_.end())
+        return problem->second;
+    if (const auto &listen = wanted.settings.listen; listen && channel.state == LOWLAT_STATE_READY)
+        return fmt::format("waiting for the other end to dial {}", listen->text());
+    if (wanted.settings.meets_peer())
+        return std::nullopt;
+    if (channel.settings.wire == LOWLAT_WIRE_RC && wanted.programmed_generation != 0 &&
+        channel.state != LOWLAT_STATE_UP)
+        return fmt::format("{}; start both ends again with `lowlatctl channel connect`",
+                           channel.path ? describe_fault(channel) : "the QP has changed");
     if (channel.state == LOWLAT_STATE_READY && !wanted.peer())
         return fmt::format("no peer; give it one with: lowlatctl channel connect {} --peer IP "
                            "--qpn N",
@@ -312,7 +367,7 @@ std::optional<std::string> Channels::detail(const Observed &channel) const {
 }
 
 ChannelInfo Channels::describe(const Observed &channel, const Caller &caller,
-                               GidCache &gids) const {
+                               PortCache &ports) const {
     const Wanted &wanted = wanted_.at(channel.name);
     const auto &peer = wanted.peer();
     ChannelInfo info = channel.info();
@@ -321,6 +376,15 @@ ChannelInfo Channels::describe(const Observed &channel, const Caller &caller,
     info.user = unless_empty(wanted.settings.user);
     info.group = unless_empty(attach_group(wanted.settings));
     info.file = unless_empty(wanted.file);
+    const Words words = wanted.settings.to_words();
+    for (const auto &[key, field] :
+         {std::pair("listen", &info.listen), std::pair("dial", &info.dial),
+          std::pair("allow", &info.allow), std::pair("multicast", &info.multicast)})
+        if (words.contains(key))
+            *field = words.at(key);
+    info.traffic_class = wanted.settings.traffic_class;
+    if (wanted.settings.wire == LOWLAT_WIRE_UD)
+        info.qkey = wanted.settings.qkey;
     if (!info.device)
         info.device = unless_empty(wanted.settings.device);
     if (peer) {
@@ -332,7 +396,7 @@ ChannelInfo Channels::describe(const Observed &channel, const Caller &caller,
 
     if (channel.queue && !channel.path) {
         try {
-            const auto ranked = rank_gids(gids.of(channel.queue->device),
+            const auto ranked = rank_gids(ports.of(channel.queue->device).gids,
                                           peer ? std::optional(peer->address) : std::nullopt);
             if (!ranked.empty()) {
                 info.gid = ranked.front().address.gid_text();
@@ -346,16 +410,16 @@ ChannelInfo Channels::describe(const Observed &channel, const Caller &caller,
 }
 
 ChannelInfo Channels::info(const std::string &name, const Caller &caller) {
-    GidCache gids;
-    return describe(observe(name), caller, gids);
+    PortCache ports;
+    return describe(observe(name), caller, ports);
 }
 
 std::vector<ChannelInfo> Channels::infos(const Caller &caller) {
-    GidCache gids;
+    PortCache ports;
     std::vector<ChannelInfo> result;
     for (const Observed &channel : observe())
         if (wanted_.contains(channel.name))
-            result.push_back(describe(channel, caller, gids));
+            result.push_back(describe(channel, caller, ports));
     return result;
 }
 

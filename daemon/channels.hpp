@@ -3,8 +3,7 @@
 #pragma once
 
 #include "daemon/engines.hpp"
-#include "daemon/routes.hpp"
-#include "daemon/wanted.hpp"
+#include "daemon/paths.hpp"
 #include "host/accounts.hpp"
 #include "model/config.hpp"
 
@@ -27,6 +26,7 @@ public:
 
     // Gives channels their devices and paths, as far as it can now.
     void reconcile();
+    void give_wanted_route(const std::string &name);
     // Whether a channel waits for something that may come with no event.
     [[nodiscard]] bool waiting() const { return !obstacles_.empty(); }
 
@@ -38,10 +38,19 @@ public:
     Attachment attach(const std::string &name, const Caller &caller, const lowlat_holder &holder,
                       uint32_t flags);
 
-private:
-    // Each device is opened at most once for a request.
-    class GidCache;
+    // From now on `follower` hears of each channel that exists, comes or (with no settings) goes.
+    using Follower = std::function<void(const std::string &name, const Settings *settings)>;
+    void follow(Follower follower);
 
+    // For channels that listen or dial. Without `connect`, meet() only makes sure that it could.
+    const Settings &settings_of(const std::string &name) { return find(name).settings; }
+    Greeting::End own_end(const std::string &name, const Address &near);
+    void disconnect(const std::string &name);
+    void meet(const std::string &name, const Greeting::End &ours, const Greeting::End &theirs,
+              bool connect);
+    void report_meeting(const std::string &name, const std::string &problem);
+
+private:
     Wanted &find(const std::string &name);
     Engine &engine_of(const std::string &name);
     Observed observe(const std::string &name);
@@ -54,17 +63,21 @@ private:
                                                    const Wanted &wanted) const;
 
     void reconcile(const std::string &name);
-    void reconcile(Observed channel, GidCache &gids);
-    void follow_peer(const Observed &channel, GidCache &gids);
+    void reconcile(Observed channel, PortCache &ports);
+    Bound bound(const Observed &channel, PortCache &ports);
+    void follow_paths(Observed channel, PortCache &ports);
+    void note_obstacle(const std::string &name, const Failure &failure);
 
     [[nodiscard]] std::optional<std::string> detail(const Observed &channel) const;
-    ChannelInfo describe(const Observed &channel, const Caller &caller, GidCache &gids) const;
+    ChannelInfo describe(const Observed &channel, const Caller &caller, PortCache &ports) const;
 
     Engines &engines_;
-    Routes &routes_;
+    Paths paths_;
+    Follower follower_ = [](const auto &...) {};
     std::filesystem::path config_file_;
     std::map<std::string, Wanted> wanted_;
     std::map<std::string, std::string> obstacles_;
+    std::map<std::string, std::string> meeting_problems_;
 };
 
 } // namespace lowlat

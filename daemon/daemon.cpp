@@ -7,6 +7,7 @@
 #include "daemon/kernel_engine.hpp"
 #include "daemon/log.hpp"
 #include "daemon/module.hpp"
+#include "daemon/rendezvous.hpp"
 #include "host/check.hpp"
 
 #include <boost/asio/signal_set.hpp>
@@ -41,6 +42,7 @@ public:
           attach_(io_, channels_, options.run_directory) {}
 
     void run(const Config &config) {
+        channels_.follow(std::bind_front(&Rendezvous::follow, &rendezvous_));
         try {
             channels_.apply(config);
         } catch (const Failure &failure) {
@@ -102,7 +104,11 @@ private:
     }
 
     void on_event(Engine &engine) {
-        if (!engine.read_events(std::bind_front(&Daemon::announce, this)))
+        const bool changed =
+            engine.read_events({std::bind_front(&Daemon::announce, this),
+                                std::bind_front(&Channels::give_wanted_route, &channels_)});
+        retry_if_waiting();
+        if (!changed)
             return;
         reconcile_within(after_event);
         serve_bus();
@@ -163,6 +169,7 @@ private:
     Routes routes_;
     bus::Connection connection_;
     Channels channels_;
+    Rendezvous rendezvous_{io_, channels_};
     BusServer bus_;
     AttachServer attach_;
 

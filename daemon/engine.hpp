@@ -9,8 +9,10 @@ namespace lowlat {
 
 class Engine {
 public:
-    using StateReader =
-        std::function<void(const std::string &name, uint32_t state, uint32_t generation)>;
+    struct Listener {
+        std::function<void(const std::string &name, uint32_t state, uint32_t generation)> on_state;
+        std::function<void(const std::string &name)> on_wanted_route;
+    };
 
     struct Needs {
         uint64_t memory_size;
@@ -29,6 +31,8 @@ public:
                         const std::string &device, const std::string &note) = 0;
     virtual void bind(const Observed &channel, const std::string &device) = 0;
     virtual void connect(const std::string &name, const std::optional<lowlat_path> &path) = 0;
+    virtual void set_route(const std::string &name, const lowlat_path &path) = 0;
+    virtual void join(const std::string &name, const lowlat_address &group) = 0;
     virtual void set_note(const std::string &name, const std::string &note) = 0;
     virtual void remove(const std::string &name) = 0;
     virtual Attachment attach(const Observed &channel, const lowlat_holder &holder,
@@ -38,7 +42,7 @@ public:
     virtual Observed observe(const std::string &name) = 0;
 
     // Reads what made event_fd() readable. Returns whether a device or a channel may have changed.
-    virtual bool read_events(const StateReader &on_state) = 0;
+    virtual bool read_events(const Listener &listener) = 0;
     [[nodiscard]] virtual int event_fd() const = 0;
 
     // Throws if create() is bound to fail, even once `freed_bytes` have been given back.

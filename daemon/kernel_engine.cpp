@@ -79,8 +79,11 @@ Observed parse_channel(nlmsghdr *message) {
     channel.worst = attributes.list<lowlat_worst>(LOWLAT_A_WORST);
     if (attributes.get(LOWLAT_A_DEVICE) != nullptr)
         channel.queue = {attributes.text(LOWLAT_A_DEVICE), attributes.u32(LOWLAT_A_QPN),
-                         attributes.u32(LOWLAT_A_RKEY),
-                         attributes.value<uint64_t>(LOWLAT_A_BASE).value_or(0)};
+                         attributes.value<uint32_t>(LOWLAT_A_RKEY),
+                         attributes.value<uint64_t>(LOWLAT_A_BASE),
+                         attributes.u32(LOWLAT_A_GROUPS)};
+    channel.fault = attributes.u32(LOWLAT_A_FAULT);
+    channel.wanted = attributes.value<lowlat_address>(LOWLAT_A_WANTED);
 
     std::array<nlattr *, LOWLAT_C_MAX + 1> counters{};
     if (nlattr *nest = attributes.get(LOWLAT_A_COUNTERS))
@@ -229,6 +232,18 @@ void KernelEngine::connect(const std::string &name, const std::optional<lowlat_p
     check_result(requests_.request(request), "connect", name);
 }
 
+void KernelEngine::set_route(const std::string &name, const lowlat_path &path) {
+    const auto request = message(LOWLAT_CMD_SET_ROUTE, name);
+    check_netlink(nla_put(request.get(), LOWLAT_A_PATH, sizeof(path), &path));
+    check_result(requests_.request(request), "make a route for", name);
+}
+
+void KernelEngine::join(const std::string &name, const lowlat_address &group) {
+    const auto request = message(LOWLAT_CMD_JOIN, name);
+    check_netlink(nla_put(request.get(), LOWLAT_A_ADDRESS, sizeof(group), &group));
+    check_result(requests_.request(request), "join a group for", name);
+}
+
 void KernelEngine::set_note(const std::string &name, const std::string &note) {
     const auto request = message(LOWLAT_CMD_SET_NOTE, name);
     check_netlink(
@@ -254,17 +269,22 @@ Observed KernelEngine::observe(const std::string &name) {
     return channel;
 }
 
-bool KernelEngine::read_events(const StateReader &on_state) {
+bool KernelEngine::read_events(const Listener &listener) {
+    bool changed = false;
     const bool complete = events_.read_events([&](nlmsghdr *event) {
         const Attributes attributes(event);
-        if (genlmsg_hdr(event)->cmd == LOWLAT_CMD_STATE_EVENT)
-            on_state(attributes.text(LOWLAT_A_NAME), attributes.u32(LOWLAT_A_STATE),
-                     attributes.u32(LOWLAT_A_GENERATION));
+        const uint8_t command = genlmsg_hdr(event)->cmd;
+        changed = changed || command != LOWLAT_CMD_ROUTE_EVENT;
+        if (command == LOWLAT_CMD_ROUTE_EVENT)
+            listener.on_wanted_route(attributes.text(LOWLAT_A_NAME));
+        if (command == LOWLAT_CMD_STATE_EVENT)
+            listener.on_state(attributes.text(LOWLAT_A_NAME), attributes.u32(LOWLAT_A_STATE),
+                              attributes.u32(LOWLAT_A_GENERATION));
     });
     if (!complete)
         for (const Observed &channel : observe())
-            on_state(channel.name, channel.state, channel.generation);
-    return true;
+            listener.on_state(channel.name, channel.state, channel.generation);
+    return changed || !complete;
 }
 
 } // namespace lowlat

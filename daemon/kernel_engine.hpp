@@ -17,6 +17,8 @@ public:
                 const std::string &note) override;
     void bind(const Observed &channel, const std::string &device) override;
     void connect(const std::string &name, const std::optional<lowlat_path> &path) override;
+    void set_route(const std::string &name, const lowlat_path &path) override;
+    void join(const std::string &name, const lowlat_address &group) override;
     void set_note(const std::string &name, const std::string &note) override;
     void remove(const std::string &name) override;
     Attachment attach(const Observed &channel, const lowlat_holder &holder,
@@ -25,7 +27,7 @@ public:
     std::vector<Observed> observe() override;
     Observed observe(const std::string &name) override;
 
-    bool read_events(const StateReader &on_state) override;
+    bool read_events(const Listener &listener) override;
     [[nodiscard]] int event_fd() const override { return events_.fd(); }
 
 private:

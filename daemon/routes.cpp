@@ -15,8 +15,8 @@ using NetlinkAddress = Handle<nl_addr, nl_addr_put>;
 using Cache = Handle<nl_cache, nl_cache_free>;
 using Neighbour = Handle<rtnl_neigh, rtnl_neigh_put>;
 
-// The Sensor Bridge's host code sets this whatever the link's MTU; a smaller one tears frames.
-constexpr uint32_t hsb_path_mtu = 4096;
+// Anybody can send a datagram from a new address.
+constexpr size_t most_next_hops = 65536;
 constexpr uint8_t hop_limit = 64;
 
 NetlinkAddress to_netlink(const Address &address) {
@@ -55,6 +55,30 @@ std::string interface_name(NetlinkSocket &socket, uint32_t index) {
     return printable(rtnl_link_get_name(link.get()));
 }
 
+std::array<uint8_t, 6> group_mac(const Address &group) {
+    const auto &gid = group.gid;
+    if (group.is_ipv4())
+        return {0x01, 0x00, 0x5e, static_cast<uint8_t>(gid[13] & 0x7fU), gid[14], gid[15]};
+    return {0x33, 0x33, gid[12], gid[13], gid[14], gid[15]};
+}
+
+lowlat_path path_from(const Gid &gid) {
+    lowlat_path path{};
+    std::ranges::copy(gid.address.gid, std::begin(path.local_gid));
+    path.hop_limit = hop_limit;
+    path.gid_index = gid.index;
+    return path;
+}
+
+lowlat_path path_from(const Gid &gid, const Peer &peer, const std::array<uint8_t, 6> &mac) {
+    lowlat_path path = path_from(gid);
+    std::ranges::copy(peer.address.gid, std::begin(path.peer_gid));
+    std::ranges::copy(mac, std::begin(path.peer_mac));
+    path.peer_qpn = peer.qpn;
+    path.peer_psn = peer.psn;
+    return path;
+}
+
 } // namespace
 
 Routes::Routes() : requests_(NETLINK_ROUTE), events_(NETLINK_ROUTE) {
@@ -68,8 +92,8 @@ bool Routes::read_events() {
     const bool complete = events_.read_events([&](nlmsghdr *message) {
         const bool neighbour =
             message->nlmsg_type == RTM_NEWNEIGH || message->nlmsg_type == RTM_DELNEIGH;
-        changed = changed || !neighbour ||
-                  std::ranges::count(next_hops_, address_in(message, sizeof(ndmsg), NDA_DST)) != 0;
+        const auto address = neighbour ? address_in(message, sizeof(ndmsg), NDA_DST) : std::nullopt;
+        changed = changed || !neighbour || (address && next_hops_.contains(address->gid));
     });
     return changed || !complete;
 }
@@ -115,51 +139,71 @@ std::optional<Routes::Mac> Routes::own_mac(const Address &address) {
     return std::nullopt;
 }
 
-std::optional<Routes::Mac> Routes::neighbour_mac(const Address &address, uint32_t interface) {
+std::optional<Routes::Mac> Routes::known_mac(const Address &address, uint32_t interface) {
     constexpr unsigned usable =
         NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE;
-    const NetlinkAddress destination = to_netlink(address);
-    const auto known = [&]() -> std::optional<Mac> {
-        nl_cache *allocated = nullptr;
-        check_netlink(rtnl_neigh_alloc_cache(requests_.get(), &allocated));
-        const Cache cache(allocated);
-        const Neighbour entry(
-            rtnl_neigh_get(cache.get(), static_cast<int>(interface), destination.get()));
-        if (!entry || (static_cast<unsigned>(rtnl_neigh_get_state(entry.get())) & usable) == 0)
-            return std::nullopt;
-        return to_mac(rtnl_neigh_get_lladdr(entry.get()));
-    };
+    const NetlinkMessage query(nlmsg_alloc_simple(RTM_GETNEIGH, 0));
+    ndmsg header{};
+    header.ndm_family = static_cast<uint8_t>(address.family());
+    header.ndm_ifindex = static_cast<int>(interface);
+    check_netlink(nlmsg_append(query.get(), &header, sizeof(header), NLMSG_ALIGNTO));
+    check_netlink(nla_put_addr(query.get(), NDA_DST, to_netlink(address).get()));
 
-    if (std::ranges::find(next_hops_, address) == next_hops_.end())
-        next_hops_.push_back(address);
-    if (const auto mac = known())
+    std::optional<Mac> mac;
+    requests_.request(query, [&](nlmsghdr *reply) {
+        const nlattr *link = nlmsg_find_attr(reply, sizeof(ndmsg), NDA_LLADDR);
+        if ((static_cast<ndmsg *>(nlmsg_data(reply))->ndm_state & usable) != 0 && link != nullptr &&
+            nla_len(link) == sizeof(Mac))
+            nla_memcpy(mac.emplace().data(), link, sizeof(Mac));
+    });
+    return mac;
+}
+
+std::optional<Routes::Mac> Routes::neighbour_mac(const Address &address, uint32_t interface) {
+    if (next_hops_.size() == most_next_hops)
+        next_hops_.clear();
+    next_hops_.insert(address.gid);
+    if (const auto mac = known_mac(address, interface))
         return mac;
 
     // Have the kernel ask. On a link without ARP, that fills the entry at once.
     const Neighbour probe(rtnl_neigh_alloc());
     rtnl_neigh_set_ifindex(probe.get(), static_cast<int>(interface));
-    check_netlink(rtnl_neigh_set_dst(probe.get(), destination.get()));
+    check_netlink(rtnl_neigh_set_dst(probe.get(), to_netlink(address).get()));
     rtnl_neigh_set_flags(probe.get(), NTF_USE);
     check_netlink(rtnl_neigh_add(requests_.get(), probe.get(), NLM_F_CREATE));
-    return known();
+    return known_mac(address, interface);
+}
+
+Gid Routes::gid_for(const std::string &device, const std::vector<Gid> &gids,
+                    const std::optional<Address> &peer) {
+    const auto candidates = rank_gids(gids, peer);
+    if (candidates.empty())
+        throw Failure(Cause::failed,
+                      "{} has no RoCEv2 address{}; give it one with: sudo ip "
+                      "address add ADDRESS/PREFIX dev {}",
+                      device, peer ? " that can reach " + peer->text() : "",
+                      interface_name(requests_, gids.empty() ? 0 : gids.front().interface));
+    return candidates.front();
+}
+
+lowlat_path Routes::without_peer(const std::string &device, const std::vector<Gid> &gids) {
+    return path_from(gid_for(device, gids, std::nullopt));
 }
 
 lowlat_path Routes::resolve(const std::string &device, const std::vector<Gid> &gids,
                             const Peer &peer) {
+    const Gid nearest = gid_for(device, gids, peer.address);
+    if (peer.address.is_multicast())
+        return path_from(nearest, peer, group_mac(peer.address));
     const auto candidates = rank_gids(gids, peer.address);
-    if (candidates.empty())
-        throw Failure(Cause::failed,
-                      "{} has no RoCEv2 address that can reach {}; give it one with: sudo ip "
-                      "address add ADDRESS/PREFIX dev {}",
-                      device, peer.address.text(),
-                      interface_name(requests_, gids.empty() ? 0 : gids.front().interface));
 
     // The host's own choice of source is best, if this device has it.
     auto route = look_up(peer.address, 0);
     const auto preferred = std::ranges::find_if(candidates, [&](const Gid &each) {
         return route && route->source == each.address && route->interface == each.interface;
     });
-    const Gid &gid = preferred != candidates.end() ? *preferred : candidates.front();
+    const Gid &gid = preferred != candidates.end() ? *preferred : nearest;
     if (preferred == candidates.end() && !(route && route->local))
         route = look_up(peer.address, gid.interface);
     if (!route)
@@ -171,17 +215,7 @@ lowlat_path Routes::resolve(const std::string &device, const std::vector<Gid> &g
     if (!mac)
         throw Failure(Cause::failed, "waiting for {0} to answer on {1}; try: ping -I {1} {0}",
                       next_hop.text(), interface_name(requests_, gid.interface));
-
-    lowlat_path path{};
-    std::ranges::copy(gid.address.gid, std::begin(path.local_gid));
-    std::ranges::copy(peer.address.gid, std::begin(path.peer_gid));
-    std::ranges::copy(*mac, std::begin(path.peer_mac));
-    path.hop_limit = hop_limit;
-    path.gid_index = gid.index;
-    path.mtu = hsb_path_mtu;
-    path.peer_qpn = peer.qpn;
-    path.peer_psn = peer.psn;
-    return path;
+    return path_from(gid, peer, *mac);
 }
 
 } // namespace lowlat

@@ -8,14 +8,23 @@
 
 #include <lowlat/abi/netlink.h>
 
+#include <set>
+
 namespace lowlat {
 
 class Routes {
 public:
     Routes();
 
-    // Never blocks. It throws while the peer is out of reach, having asked for its MAC.
+    // Never blocks. It throws while the peer is out of reach, having asked for its MAC. The
+    // caller fills in the MTU.
     lowlat_path resolve(const std::string &device, const std::vector<Gid> &gids, const Peer &peer);
+
+    lowlat_path without_peer(const std::string &device, const std::vector<Gid> &gids);
+
+    // The nearest to `peer`, which may be a group.
+    Gid gid_for(const std::string &device, const std::vector<Gid> &gids,
+                const std::optional<Address> &peer);
 
     // Reads what made event_fd() readable. Returns whether a path may have changed.
     bool read_events();
@@ -32,12 +41,13 @@ private:
     };
 
     std::optional<Route> look_up(const Address &peer, uint32_t interface);
+    std::optional<Mac> known_mac(const Address &address, uint32_t interface);
     std::optional<Mac> own_mac(const Address &address);
     std::optional<Mac> neighbour_mac(const Address &address, uint32_t interface);
 
     NetlinkSocket requests_;
     NetlinkSocket events_;
-    std::vector<Address> next_hops_; // the neighbours whose changes matter
+    std::set<std::array<uint8_t, 16>> next_hops_; // the neighbours whose changes matter
 };
 
 } // namespace lowlat

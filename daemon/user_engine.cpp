@@ -11,6 +11,12 @@ namespace {
 
 class UserEngine final : public Engine {
 public:
+    UserEngine() {
+        engine_.commons().ask_for_route = [this](const std::string &name) {
+            wanting_routes_.push_back(name);
+        };
+    }
+
     void create(const std::string &name, const lowlat_settings &settings, const std::string &device,
                 const std::string &note) override {
         try {
@@ -29,12 +35,15 @@ public:
     }
 
     void connect(const std::string &name, const std::optional<lowlat_path> &path) override {
-        try {
-            engine_.find(name).connect(path);
-        } catch (const std::system_error &error) {
-            throw Failure(Cause::failed, "cannot connect channel '{}': {}", name,
-                          error.code().message());
-        }
+        act_on(name, [&](user::Channel &channel) { channel.connect(path); });
+    }
+
+    void set_route(const std::string &name, const lowlat_path &path) override {
+        act_on(name, [&](user::Channel &channel) { channel.set_route(path); });
+    }
+
+    void join(const std::string &name, const lowlat_address &group) override {
+        act_on(name, [&](user::Channel &channel) { channel.join(group); });
     }
 
     void set_note(const std::string &name, const std::string &note) override {
@@ -62,11 +71,13 @@ public:
         return engine_.find(name).observe();
     }
 
-    bool read_events(const StateReader &on_state) override {
+    bool read_events(const Listener &listener) override {
         engine_.handle_events();
         const auto changes = std::exchange(changes_, {});
         for (const Change &change : changes)
-            on_state(change.name, change.state, change.generation);
+            listener.on_state(change.name, change.state, change.generation);
+        for (const std::string &name : std::exchange(wanting_routes_, {}))
+            listener.on_wanted_route(name);
         return !changes.empty();
     }
 
@@ -84,6 +95,14 @@ private:
     }
 
     [[nodiscard]] std::string_view memory_advice() const override { return ""; }
+
+    void act_on(const std::string &name, const auto &action) {
+        try {
+            action(engine_.find(name));
+        } catch (const std::system_error &error) {
+            throw Failure(Cause::failed, "channel '{}' failed in {}", name, error.what());
+        }
+    }
 
     user::OpenQueue queue_on(const std::string &name) {
         if (name.empty())
@@ -104,7 +123,7 @@ private:
     // event, so it is rung again.
     void catch_up() {
         engine_.handle_events();
-        if (!changes_.empty())
+        if (!changes_.empty() || !wanting_routes_.empty())
             changed_.ring();
     }
 
@@ -115,6 +134,7 @@ private:
     }
 
     std::vector<Change> changes_;
+    std::vector<std::string> wanting_routes_;
     user::Bell changed_;
     std::map<std::string, std::weak_ptr<user::Device>> devices_;
     user::Engine engine_{std::bind_front(&UserEngine::note_change, this),

@@ -41,9 +41,16 @@ Wanted Wanted::from_engine(const Observed &channel) {
     settings.idle_ns = channel.settings.idle_ns;
     settings.budget_ns = channel.settings.budget_ns;
     settings.reflect = (channel.settings.flags & LOWLAT_SETTING_REFLECT) != 0;
+    settings.metadata = (channel.settings.flags & LOWLAT_SETTING_METADATA) != 0;
     settings.user = "root";
-    if (const auto &path = channel.path)
+    const auto &path = channel.path;
+    if (!path)
+        return wanted;
+    settings.qkey = path->qkey;
+    settings.traffic_class = path->traffic_class;
+    if (path->peer_qpn != 0)
         settings.peer = {Address::from_bytes(path->peer_gid), path->peer_qpn, path->peer_psn};
+    wanted.programmed_generation = channel.generation;
     return wanted;
 }
 

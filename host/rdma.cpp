@@ -61,7 +61,7 @@ VerbsContext open_device(const std::string &device) {
                   describe_errno(number));
 }
 
-std::vector<Gid> roce_v2_gids(const std::string &device) {
+RdmaPort read_rdma_port(const std::string &device) {
     const VerbsContext context = open_device(device);
     // The most that one request can carry, and more than any device has.
     std::vector<ibv_gid_entry> entries(UINT16_MAX / sizeof(ibv_gid_entry));
@@ -75,7 +75,11 @@ std::vector<Gid> roce_v2_gids(const std::string &device) {
         if (entry.gid_type == IBV_GID_TYPE_ROCE_V2 && entry.port_num == rdma_port)
             gids.push_back(
                 {Address::from_bytes(entry.gid.raw), entry.gid_index, entry.ndev_ifindex});
-    return gids;
+    ibv_port_attr port{};
+    if (const int error = ibv_query_port(context.get(), rdma_port, &port))
+        throw Failure(Cause::failed, "cannot read the port of {}: {}", quote(device),
+                      describe_errno(error));
+    return {gids, 128U << port.active_mtu};
 }
 
 std::vector<Gid> rank_gids(std::vector<Gid> gids, const std::optional<Address> &peer) {

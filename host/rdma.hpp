@@ -29,7 +29,15 @@ std::string choose_device(const std::string &wanted, const std::vector<std::stri
 
 VerbsContext open_device(const std::string &device);
 
-std::vector<Gid> roce_v2_gids(const std::string &device);
+struct RdmaPort {
+    std::vector<Gid> gids; // those of RoCEv2
+    uint32_t mtu = 0;      // the largest path MTU that its link allows
+};
+
+RdmaPort read_rdma_port(const std::string &device);
+inline std::vector<Gid> roce_v2_gids(const std::string &device) {
+    return read_rdma_port(device).gids;
+}
 
 // Those that could reach `peer`, nearest first. With no peer: all, IPv4 first and link-local last.
 std::vector<Gid> rank_gids(std::vector<Gid> gids, const std::optional<Address> &peer);

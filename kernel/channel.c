@@ -77,13 +77,33 @@ static void return_engine(struct lowlat_channel *channel)
 	lowlat_channel_update_state(channel);
 }
 
-static int restart_queue(struct lowlat_channel *channel)
+static bool is_reliable(const struct lowlat_channel *channel)
 {
-	int err = lowlat_queue_restart(&channel->queue, channel->has_path ? &channel->path : NULL);
+	return channel->engine.settings.wire == LOWLAT_WIRE_RC;
+}
 
+static int restart_queue(struct lowlat_channel *channel, bool connect)
+{
+	const struct lowlat_path *path = connect ? &channel->path : NULL;
+	int err;
+
+	lowlat_queue_halt(&channel->queue);
+	err = lowlat_queue_restart(&channel->queue, path);
 	channel->failed = err;
-	lowlat_engine_port_reset(&channel->engine, channel->has_path && !err);
+	lowlat_engine_port_reset(&channel->engine, err ? NULL : path);
 	return err;
+}
+
+/* An rc peer would take the old numbers for repeats, and confirm messages that it never saw. */
+static void resume_queue(struct lowlat_channel *channel)
+{
+	bool ends = is_reliable(channel) && channel->has_path;
+
+	restart_queue(channel, channel->has_path && !ends);
+	if (ends) {
+		channel->failed = true;
+		channel->engine.fault = channel->engine.fault ?: LOWLAT_FAULT_OTHER;
+	}
 }
 
 static void reset_if_faulted(struct lowlat_channel *channel)
@@ -91,10 +111,15 @@ static void reset_if_faulted(struct lowlat_channel *channel)
 	take_engine(channel);
 	if (channel->engine.faulted || atomic_read(&channel->queue.broken)) {
 		lowlat_count(&channel->engine.stats, LOWLAT_C_QP_RESETS, 1);
-		restart_queue(channel);
+		resume_queue(channel);
 		channel->next_reset_at = get_jiffies_64() + RESET_SPACING;
 	}
 	return_engine(channel);
+}
+
+static void call_for_route(struct work_struct *work)
+{
+	lowlat_netlink_announce_route(container_of(work, struct lowlat_channel, route_call));
 }
 
 /* The module does this itself, since a channel must survive a fault while lowlatd is away. */
@@ -124,14 +149,42 @@ int lowlat_channel_connect(struct lowlat_channel *channel, const struct lowlat_p
 	take_engine(channel);
 	channel->has_path = path;
 	if (path) {
+		if (lowlat_path_starts_generation(channel->engine.settings.wire, &channel->path,
+						  path))
+			channel->generation++;
 		/* Another FPGA has a numbering of its own. */
 		if (memcmp(path->peer_gid, channel->path.peer_gid, sizeof(path->peer_gid)))
 			lowlat_hsb_forget(&channel->engine.hsb);
 		channel->path = *path;
 	}
-	err = restart_queue(channel);
+	err = restart_queue(channel, path);
+	channel->engine.fault = LOWLAT_FAULT_NONE;
 	return_engine(channel);
 	return err;
+}
+
+static int check_datagram_channel(const struct lowlat_channel *channel)
+{
+	if (channel->engine.settings.wire != LOWLAT_WIRE_UD)
+		return -EOPNOTSUPP;
+	return channel->queue.device ? 0 : -ENODEV;
+}
+
+int lowlat_channel_set_route(struct lowlat_channel *channel, const struct lowlat_path *path)
+{
+	int err = lowlat_path_valid(path) ? check_datagram_channel(channel) : -EINVAL;
+
+	if (err)
+		return err;
+	take_engine(channel);
+	err = lowlat_queue_set_route(&channel->queue, path);
+	return_engine(channel);
+	return err;
+}
+
+int lowlat_channel_join(struct lowlat_channel *channel, const struct lowlat_address *group)
+{
+	return check_datagram_channel(channel) ?: lowlat_queue_join(&channel->queue, group);
 }
 
 static void use_memory(struct lowlat_channel *channel, struct lowlat_memory *memory)
@@ -176,9 +229,11 @@ static int replace_memory(struct lowlat_channel *channel, const struct lowlat_io
 			lowlat_memory_free(fresh);
 			return err;
 		}
-		restart_queue(channel);
 	}
+	lowlat_engine_port_reset(&channel->engine, NULL);
 	use_memory(channel, fresh);
+	if (channel->queue.device)
+		resume_queue(channel);
 	lowlat_memory_free(old);
 	channel->generation++;
 	return 0;
@@ -205,8 +260,9 @@ int lowlat_channel_bind(struct lowlat_channel *channel, const struct lowlat_ioc_
 
 static void close_queue(struct lowlat_channel *channel)
 {
+	lowlat_queue_halt(&channel->queue);
 	lowlat_queue_close(&channel->queue);
-	lowlat_engine_port_reset(&channel->engine, false);
+	lowlat_engine_port_reset(&channel->engine, NULL);
 	channel->has_path = false;
 	channel->failed = false;
 }
@@ -255,9 +311,9 @@ static void settle_sends(struct lowlat_channel *channel)
 		else
 			break;
 	}
-	if (engine->sends_borrowing) {
+	if (lowlat_engine_must_recall_sends(engine)) {
 		lowlat_count(&engine->stats, LOWLAT_C_QP_RESETS, 1);
-		restart_queue(channel);
+		resume_queue(channel);
 	}
 }
 
@@ -293,8 +349,8 @@ static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *r
 					       const void *note)
 {
 	struct lowlat_channel *channel = kvzalloc(sizeof(*channel), GFP_KERNEL);
-	struct lowlat_delivery *deliveries;
 	struct lowlat_layout layout;
+	void *private;
 
 	if (!channel)
 		return NULL;
@@ -302,16 +358,17 @@ static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *r
 	atomic_inc(&lowlat_live_objects);
 	kref_init(&channel->references);
 	INIT_DELAYED_WORK(&channel->recovery, recover);
+	INIT_WORK(&channel->route_call, call_for_route);
 	strscpy(channel->name, request->name, sizeof(channel->name));
 	channel->generation = 1;
 
 	lowlat_layout_plan(&layout, &request->settings, PAGE_SIZE);
-	deliveries = kvcalloc(layout.pair.descriptors, sizeof(*deliveries), GFP_KERNEL);
-	if (!deliveries)
+	private = kvzalloc(lowlat_engine_private_size(&request->settings, &layout), GFP_KERNEL);
+	if (!private)
 		goto put;
 	lowlat_engine_init(&channel->engine, &request->settings, &layout, &channel->queue.port,
-			   deliveries);
-	if (lowlat_queue_init(&channel->queue, &channel->member, request->settings.batch) ||
+			   private);
+	if (lowlat_queue_init(&channel->queue, &channel->member, &request->settings) ||
 	    lowlat_channel_set_note(channel, note, request->note_size))
 		goto put;
 	return channel;
@@ -338,7 +395,8 @@ static int install_channel(struct lowlat_channel *channel, const struct lowlat_i
 	if (err)
 		goto erase;
 	use_memory(channel, memory);
-	err = lowlat_poller_enrol(&channel->member, &channel->engine, &channel->recovery);
+	err = lowlat_poller_enrol(&channel->member, &channel->engine, &channel->recovery,
+				  &channel->route_call);
 	if (err)
 		goto unpin;
 	if (request->device[0]) {
@@ -359,10 +417,11 @@ erase:
 	return err;
 }
 
-/* Outside lowlat_lock, which recovery takes; nothing is left that could queue it again. */
+/* Outside lowlat_lock, which recovery takes; nothing is left that could queue either again. */
 static void retire_channel(struct lowlat_channel *channel)
 {
 	cancel_delayed_work_sync(&channel->recovery);
+	cancel_work_sync(&channel->route_call);
 	lowlat_channel_put(channel);
 }
 

@@ -21,13 +21,14 @@ struct lowlat_channel {
 	u32 generation;
 	bool was_bound;
 	bool has_path;
-	bool failed;			/* the path could not be applied */
+	bool failed;			/* the path could not be applied, or has ended */
 	bool removed;			/* only the name, the port's wait queue and this remain */
 	struct lowlat_path path;
 	struct lowlat_holder holder;
 	void *note;
 	u32 note_size;
 	struct delayed_work recovery;
+	struct work_struct route_call;
 	u64 next_reset_at;
 };
 
@@ -45,6 +46,8 @@ void lowlat_channel_put(struct lowlat_channel *channel);
 int lowlat_channel_bind(struct lowlat_channel *channel, const struct lowlat_ioc_bind *request);
 void lowlat_channel_unbind(struct lowlat_channel *channel);
 int lowlat_channel_connect(struct lowlat_channel *channel, const struct lowlat_path *path);
+int lowlat_channel_set_route(struct lowlat_channel *channel, const struct lowlat_path *path);
+int lowlat_channel_join(struct lowlat_channel *channel, const struct lowlat_address *group);
 int lowlat_channel_set_note(struct lowlat_channel *channel, const void *note, u32 size);
 void lowlat_channel_update_state(struct lowlat_channel *channel);
 

@@ -10,6 +10,8 @@
 #include <rdma/ib_verbs.h>
 #include <asm/local64.h>
 
+#include "port_types.h"
+
 #define lowlat_load(p)			READ_ONCE(*(p))
 #define lowlat_store(p, v)		WRITE_ONCE(*(p), v)
 #define lowlat_load_acquire(p)		smp_load_acquire(p)	/* each use names its pair */
@@ -32,8 +34,13 @@ static inline void lowlat_add_plainly(u64 *counter, u64 amount)
 #define LOWLAT_PORT_SENDS		256
 
 struct lowlat_send {
-	struct ib_send_wr request;
+	struct ib_ud_wr request;
 	struct ib_sge payload;
+};
+
+struct lowlat_receive {
+	struct ib_recv_wr request;
+	struct ib_sge parts[LOWLAT_LANDING_PARTS];
 };
 
 struct lowlat_port {
@@ -43,13 +50,14 @@ struct lowlat_port {
 	struct ib_wc *completions;	/* a batch of them */
 	struct lowlat_send *sends;	/* a batch of them, chained */
 	u8 *memory;
+	u32 lkey;
 	u32 receive_depth;
 	u32 max_inline;
 	bool software;
 
 	int notified;
 	wait_queue_head_t client;
-	struct ib_recv_wr receives[LOWLAT_PORT_REPOST];	/* chained, and empty */
+	struct lowlat_receive receives[LOWLAT_PORT_REPOST];	/* chained; on hsb, empty */
 };
 
 static inline u64 lowlat_port_clock(const struct lowlat_port *port)
@@ -79,6 +87,73 @@ static inline int lowlat_port_completion(const struct lowlat_port *port, u32 ind
 	return completion->opcode == IB_WC_RECV_RDMA_WITH_IMM;
 }
 
+static inline enum lowlat_fault lowlat_fault_of(enum ib_wc_status status)
+{
+	switch (status) {
+	case IB_WC_SUCCESS:
+		return LOWLAT_FAULT_NONE;
+	case IB_WC_LOC_LEN_ERR:
+		return LOWLAT_FAULT_TOO_LONG;
+	case IB_WC_REM_INV_REQ_ERR:
+	case IB_WC_REM_OP_ERR:
+		return LOWLAT_FAULT_REFUSED;
+	case IB_WC_RETRY_EXC_ERR:
+		return LOWLAT_FAULT_UNANSWERED;
+	default:
+		return LOWLAT_FAULT_OTHER;
+	}
+}
+
+static inline enum lowlat_fault lowlat_port_message(const struct lowlat_port *port, u32 index,
+						    struct lowlat_arrival *arrival)
+{
+	const struct ib_wc *completion = &port->completions[index];
+
+	arrival->length = completion->byte_len;
+	arrival->immediate = be32_to_cpu(completion->ex.imm_data);
+	arrival->qpn = completion->src_qp;
+	arrival->has_immediate = completion->wc_flags & IB_WC_WITH_IMM;
+	return lowlat_fault_of(completion->status);
+}
+
+static inline void lowlat_port_stage_receive(struct lowlat_port *port, u32 index,
+					     const struct lowlat_landing *landing)
+{
+	struct lowlat_receive *receive = &port->receives[index];
+	struct ib_sge *part = receive->parts;
+
+	if (landing->grh)
+		*part++ = (struct ib_sge){ landing->grh - port->memory, LOWLAT_GRH_SIZE, port->lkey };
+	*part++ = (struct ib_sge){ landing->payload - port->memory, landing->size, port->lkey };
+	if (landing->spill)
+		*part++ = (struct ib_sge){
+			landing->spill - port->memory, LOWLAT_MAX_DATAGRAM, port->lkey
+		};
+	receive->request.num_sge = part - receive->parts;
+}
+
+static inline bool lowlat_port_post_receives(struct lowlat_port *port, u32 count)
+{
+	struct ib_recv_wr *last = &port->receives[count - 1].request;
+	struct ib_recv_wr *next = last->next;
+	int err;
+
+	last->next = NULL;
+	err = ib_post_recv(port->qp, &port->receives[0].request, NULL);
+	last->next = next;
+	return !err;
+}
+
+static inline void lowlat_port_address(struct lowlat_port *port, u32 index, void *route, u32 qpn,
+				       u32 immediate)
+{
+	struct ib_ud_wr *request = &port->sends[index].request;
+
+	request->ah = route;
+	request->remote_qpn = qpn;
+	request->wr.ex.imm_data = cpu_to_be32(immediate);
+}
+
 static inline u32 lowlat_port_depth(const struct lowlat_port *port)
 {
 	return port->receive_depth;
@@ -86,7 +161,7 @@ static inline u32 lowlat_port_depth(const struct lowlat_port *port)
 
 static inline bool lowlat_port_repost(struct lowlat_port *port)
 {
-	return !ib_post_recv(port->qp, port->receives, NULL);
+	return !ib_post_recv(port->qp, &port->receives[0].request, NULL);
 }
 
 static inline bool lowlat_port_stage(struct lowlat_port *port, u32 index, const u8 *payload,
@@ -99,8 +174,8 @@ static inline bool lowlat_port_stage(struct lowlat_port *port, u32 index, const 
 	send->payload.addr = borrows ? payload - port->memory : (uintptr_t)payload;
 	send->payload.length = length;
 	/* To mlx5, a segment of no bytes means 2 GiB. */
-	send->request.num_sge = !!length;
-	send->request.send_flags = borrows ? 0 : IB_SEND_INLINE;
+	send->request.wr.num_sge = !!length;
+	send->request.wr.send_flags = borrows ? 0 : IB_SEND_INLINE;
 	return borrows;
 }
 
@@ -111,7 +186,7 @@ static inline u32 lowlat_port_most_inline(const struct lowlat_port *port)
 
 static inline bool lowlat_port_post(struct lowlat_port *port, u32 count, bool signal, u64 token)
 {
-	struct ib_send_wr *last = &port->sends[count - 1].request;
+	struct ib_send_wr *last = &port->sends[count - 1].request.wr;
 	struct ib_send_wr *next = last->next;
 	int err;
 
@@ -123,7 +198,7 @@ static inline bool lowlat_port_post(struct lowlat_port *port, u32 count, bool si
 	/* Older Soft-RoCE sends from a tasklet: run it now, not when ksoftirqd gets our CPU. */
 	if (port->software)
 		local_bh_disable();
-	err = ib_post_send(port->qp, &port->sends[0].request, NULL);
+	err = ib_post_send(port->qp, &port->sends[0].request.wr, NULL);
 	if (port->software)
 		local_bh_enable();
 
@@ -139,10 +214,10 @@ static inline int lowlat_port_reap(struct lowlat_port *port, u64 *token)
 
 	for (i = 0; i < count; i++) {
 		if (unlikely(completions[i].status != IB_WC_SUCCESS))
-			return -EIO;
+			return -(int)lowlat_fault_of(completions[i].status);
 		*token = completions[i].wr_id;
 	}
-	return count;
+	return count < 0 ? -LOWLAT_FAULT_OTHER : count;
 }
 
 /* A ConnectX raises the event at once for a completion that already waits; others report it. */

@@ -16,6 +16,7 @@ static const struct nla_policy policy[LOWLAT_A_MAX + 1] = {
 	[LOWLAT_A_NAME] = { .type = NLA_NUL_STRING, .len = LOWLAT_NAME_SIZE - 1 },
 	[LOWLAT_A_NOTE] = { .type = NLA_BINARY, .len = LOWLAT_MAX_NOTE_SIZE },
 	[LOWLAT_A_PATH] = NLA_POLICY_EXACT_LEN(sizeof(struct lowlat_path)),
+	[LOWLAT_A_ADDRESS] = NLA_POLICY_EXACT_LEN(sizeof(struct lowlat_address)),
 };
 
 static bool put_state(struct sk_buff *skb, const struct lowlat_channel *channel)
@@ -37,18 +38,28 @@ static bool put_description(struct sk_buff *skb, const struct lowlat_channel *ch
 		!nla_put(skb, LOWLAT_A_HOLDER, sizeof(channel->holder), &channel->holder));
 }
 
+static bool put_region(struct sk_buff *skb, const struct ib_mr *region)
+{
+	return !region || (!nla_put_u32(skb, LOWLAT_A_RKEY, region->rkey) &&
+			   !nla_put_u64_64bit(skb, LOWLAT_A_BASE, region->iova, LOWLAT_A_PAD));
+}
+
 static bool put_queue(struct sk_buff *skb, const struct lowlat_channel *channel)
 {
 	const struct lowlat_queue *queue = &channel->queue;
+	struct lowlat_address wanted;
 
 	if (!queue->device)
 		return true;
 	return !nla_put_string(skb, LOWLAT_A_DEVICE, queue->device->name) &&
 	       !nla_put_u32(skb, LOWLAT_A_QPN, queue->port.qp->qp_num) &&
-	       !nla_put_u32(skb, LOWLAT_A_RKEY, queue->regions.remote->rkey) &&
-	       !nla_put_u64_64bit(skb, LOWLAT_A_BASE, queue->regions.remote->iova, LOWLAT_A_PAD) &&
+	       !nla_put_u32(skb, LOWLAT_A_GROUPS, queue->group_count) &&
+	       !nla_put_u32(skb, LOWLAT_A_FAULT, READ_ONCE(channel->engine.fault)) &&
+	       put_region(skb, queue->regions.remote) &&
 	       (!channel->has_path ||
-		!nla_put(skb, LOWLAT_A_PATH, sizeof(channel->path), &channel->path));
+		!nla_put(skb, LOWLAT_A_PATH, sizeof(channel->path), &channel->path)) &&
+	       (!lowlat_engine_wanted_route(&channel->engine, &wanted) ||
+		!nla_put(skb, LOWLAT_A_WANTED, sizeof(wanted), &wanted));
 }
 
 static bool put_counters(struct sk_buff *skb, const struct lowlat_engine *engine)
@@ -136,12 +147,17 @@ static int get_channel(const struct lowlat_channel *channel, struct genl_info *i
 
 static int run_command(struct lowlat_channel *channel, struct genl_info *info)
 {
+	const struct nlattr *address = info->attrs[LOWLAT_A_ADDRESS];
 	const struct nlattr *path = info->attrs[LOWLAT_A_PATH];
 	const struct nlattr *note = info->attrs[LOWLAT_A_NOTE];
 
 	switch (info->genlhdr->cmd) {
 	case LOWLAT_CMD_CONNECT:
 		return lowlat_channel_connect(channel, path ? nla_data(path) : NULL);
+	case LOWLAT_CMD_SET_ROUTE:
+		return path ? lowlat_channel_set_route(channel, nla_data(path)) : -EINVAL;
+	case LOWLAT_CMD_JOIN:
+		return address ? lowlat_channel_join(channel, nla_data(address)) : -EINVAL;
 	case LOWLAT_CMD_SET_NOTE:
 		if (!note)
 			return -EINVAL;
@@ -189,6 +205,11 @@ void lowlat_netlink_announce_state(const struct lowlat_channel *channel)
 	announce(LOWLAT_CMD_STATE_EVENT, channel);
 }
 
+void lowlat_netlink_announce_route(const struct lowlat_channel *channel)
+{
+	announce(LOWLAT_CMD_ROUTE_EVENT, channel);
+}
+
 void lowlat_netlink_announce_devices(void)
 {
 	announce(LOWLAT_CMD_DEVICE_EVENT, NULL);
@@ -205,6 +226,8 @@ static const struct genl_ops operations[] = {
 	{ .cmd = LOWLAT_CMD_REMOVE, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
 	{ .cmd = LOWLAT_CMD_CONNECT, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
 	{ .cmd = LOWLAT_CMD_SET_NOTE, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
+	{ .cmd = LOWLAT_CMD_SET_ROUTE, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
+	{ .cmd = LOWLAT_CMD_JOIN, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
 };
 
 static const struct genl_multicast_group groups[] = {

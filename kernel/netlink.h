@@ -8,6 +8,7 @@ int lowlat_netlink_init(void);
 void lowlat_netlink_exit(void);
 
 void lowlat_netlink_announce_state(const struct lowlat_channel *channel);
+void lowlat_netlink_announce_route(const struct lowlat_channel *channel);
 void lowlat_netlink_announce_devices(void);
 
 #endif

@@ -148,6 +148,9 @@ static void take_turn(struct lowlat_poller *poller)
 		if (unlikely(engine->faulted)) {
 			list_del_init(&member->hot);
 			queue_delayed_work(system_dfl_wq, member->on_fault, 0);
+		} else if (unlikely(engine->calls_for_route)) {
+			engine->calls_for_route = false;
+			queue_work(system_dfl_wq, member->on_no_route);
 		} else if (!worked && unlikely(lowlat_engine_is_idle(engine, now))) {
 			park(member, now);
 		}
@@ -229,7 +232,7 @@ static int create_thread(struct lowlat_poller *poller)
 }
 
 int lowlat_poller_enrol(struct lowlat_member *member, struct lowlat_engine *engine,
-			struct delayed_work *on_fault)
+			struct delayed_work *on_fault, struct work_struct *on_no_route)
 {
 	unsigned int cpu = engine->settings.cpu;
 	struct lowlat_poller *poller;
@@ -249,6 +252,7 @@ int lowlat_poller_enrol(struct lowlat_member *member, struct lowlat_engine *engi
 	member->engine = engine;
 	member->poller = poller;
 	member->on_fault = on_fault;
+	member->on_no_route = on_no_route;
 	INIT_LIST_HEAD(&member->hot);
 	INIT_LIST_HEAD(&member->pending);
 	init_completion(&member->left);

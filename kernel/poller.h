@@ -15,6 +15,7 @@ struct lowlat_member {
 	struct lowlat_engine *engine;
 	struct lowlat_poller *poller;	/* outlives every member */
 	struct delayed_work *on_fault;
+	struct work_struct *on_no_route;
 
 	/* The poller's own. */
 	struct list_head hot;
@@ -33,7 +34,7 @@ void lowlat_pollers_exit(void);
 
 /* Under lowlat_lock. The CPU's thread runs while it has a member enrolled. */
 int lowlat_poller_enrol(struct lowlat_member *member, struct lowlat_engine *engine,
-			struct delayed_work *on_fault);
+			struct delayed_work *on_fault, struct work_struct *on_no_route);
 void lowlat_poller_resign(struct lowlat_member *member);
 
 /* Under lowlat_lock. After stop, and before the first start, the caller owns the engine. */

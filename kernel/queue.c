@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/delay.h>
 #include <linux/module.h>
 
 #include "compat.h"
@@ -6,16 +7,18 @@
 #include "queue.h"
 
 #define INLINE_BYTES		128
-#define LEAST_RECEIVES		1024U
 #define MAX_24_BITS		0xffffffU
+#define MOST_FLUSH_WAITS	10
 
 static bool inline_sends = true;
 module_param(inline_sends, bool, 0644);
 MODULE_PARM_DESC(inline_sends, "Copy small sends into the work request, on channels made later");
 
-int lowlat_queue_init(struct lowlat_queue *queue, struct lowlat_member *member, u32 batch)
+int lowlat_queue_init(struct lowlat_queue *queue, struct lowlat_member *member,
+		      const struct lowlat_settings *settings)
 {
 	struct lowlat_port *port = &queue->port;
+	u32 batch = settings->batch;
 	u32 i;
 
 	queue->member = member;
@@ -28,12 +31,17 @@ int lowlat_queue_init(struct lowlat_queue *queue, struct lowlat_member *member, 
 	for (i = 0; i < batch; i++) {
 		struct lowlat_send *send = &port->sends[i];
 
-		send->request.opcode = IB_WR_SEND;
-		send->request.sg_list = &send->payload;
-		send->request.next = i + 1 < batch ? &send[1].request : NULL;
+		send->request.wr.opcode =
+			settings->wire == LOWLAT_WIRE_UD ? IB_WR_SEND_WITH_IMM : IB_WR_SEND;
+		send->request.wr.sg_list = &send->payload;
+		send->request.wr.next = i + 1 < batch ? &send[1].request.wr : NULL;
 	}
-	for (i = 0; i + 1 < LOWLAT_PORT_REPOST; i++)
-		port->receives[i].next = &port->receives[i + 1];
+	for (i = 0; i < LOWLAT_PORT_REPOST; i++) {
+		struct lowlat_receive *receive = &port->receives[i];
+
+		receive->request.sg_list = receive->parts;
+		receive->request.next = i + 1 < LOWLAT_PORT_REPOST ? &receive[1].request : NULL;
+	}
 	return 0;
 }
 
@@ -41,6 +49,11 @@ void lowlat_queue_destroy(struct lowlat_queue *queue)
 {
 	kfree(queue->port.completions);
 	kfree(queue->port.sends);
+}
+
+static u32 wire_of(const struct lowlat_queue *queue)
+{
+	return queue->member->engine->settings.wire;
 }
 
 static void on_completion(struct ib_cq *cq, void *context)
@@ -77,6 +90,7 @@ static struct ib_cq *create_cq(struct lowlat_queue *queue, u32 depth)
 static struct ib_qp *create_qp(struct lowlat_queue *queue)
 {
 	struct lowlat_port *port = &queue->port;
+	u32 wire = wire_of(queue);
 	struct ib_qp_init_attr attributes = {
 		.event_handler = on_event,
 		.qp_context = queue,
@@ -85,10 +99,11 @@ static struct ib_qp *create_qp(struct lowlat_queue *queue)
 		.cap.max_send_wr = LOWLAT_PORT_SENDS,
 		.cap.max_recv_wr = port->receive_depth,
 		.cap.max_send_sge = 1,
-		.cap.max_recv_sge = 1,
+		.cap.max_recv_sge = wire == LOWLAT_WIRE_UD ? LOWLAT_LANDING_PARTS : 1,
 		.cap.max_inline_data = port->max_inline,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
-		.qp_type = IB_QPT_UC,
+		.qp_type = wire == LOWLAT_WIRE_HSB ? IB_QPT_UC :
+			   wire == LOWLAT_WIRE_RC ? IB_QPT_RC : IB_QPT_UD,
 	};
 
 	return ib_create_qp(queue->pd, &attributes);
@@ -96,9 +111,10 @@ static struct ib_qp *create_qp(struct lowlat_queue *queue)
 
 static void deregister(struct lowlat_regions *regions)
 {
-	if (!regions->remote)
+	if (!regions->local)
 		return;
-	ib_dereg_mr(regions->remote);
+	if (regions->remote)
+		ib_dereg_mr(regions->remote);
 	ib_dereg_mr(regions->local);
 	*regions = (struct lowlat_regions){};
 	atomic_dec(&lowlat_live_objects);
@@ -108,19 +124,20 @@ int lowlat_queue_register(struct lowlat_queue *queue, u64 address)
 {
 	const struct lowlat_engine *engine = queue->member->engine;
 	const struct lowlat_ring_pair *pair = &engine->layout.pair;
-	struct lowlat_regions fresh;
+	struct lowlat_regions fresh = {};
 	u32 i;
 
-	fresh.remote = ib_reg_user_mr(queue->pd, address + pair->rx_slots_offset,
-				      (u64)pair->slots * pair->slot_stride, 0,
-				      IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE);
-	if (IS_ERR(fresh.remote))
-		return PTR_ERR(fresh.remote);
 	fresh.local = ib_reg_user_mr(queue->pd, address, engine->layout.size, 0,
 				     IB_ACCESS_LOCAL_WRITE);
-	if (IS_ERR(fresh.local)) {
-		ib_dereg_mr(fresh.remote);
+	if (IS_ERR(fresh.local))
 		return PTR_ERR(fresh.local);
+	if (wire_of(queue) == LOWLAT_WIRE_HSB)
+		fresh.remote = ib_reg_user_mr(queue->pd, address + pair->rx_slots_offset,
+					      (u64)pair->slots * pair->slot_stride, 0,
+					      IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE);
+	if (IS_ERR(fresh.remote)) {
+		ib_dereg_mr(fresh.local);
+		return PTR_ERR(fresh.remote);
 	}
 
 	/* If this fails the device is gone, and nothing uses the old regions either. */
@@ -128,17 +145,16 @@ int lowlat_queue_register(struct lowlat_queue *queue, u64 address)
 	deregister(&queue->regions);
 	queue->regions = fresh;
 	atomic_inc(&lowlat_live_objects);
+	queue->port.lkey = fresh.local->lkey;
 	for (i = 0; i < engine->settings.batch; i++)
 		queue->port.sends[i].payload.lkey = fresh.local->lkey;
 	return 0;
 }
 
-/* Deeper than the ring, so that frames beyond it are seen, and counted as dropped. */
 static u32 receive_depth(const struct ib_device *device, const struct lowlat_engine *engine)
 {
-	u32 wanted = max(2 * engine->layout.pair.descriptors, LEAST_RECEIVES);
-
-	return round_down(min_t(u32, wanted, device->attrs.max_qp_wr), LOWLAT_PORT_REPOST);
+	return round_down(min_t(u32, engine->layout.receives, device->attrs.max_qp_wr),
+			  LOWLAT_PORT_REPOST);
 }
 
 int lowlat_queue_open(struct lowlat_queue *queue, struct ib_device *device, u32 port_number,
@@ -198,11 +214,23 @@ forget:
 	return err;
 }
 
+static void destroy_route(struct ib_ah *route)
+{
+	if (route)
+		rdma_destroy_ah(route, RDMA_DESTROY_AH_SLEEPABLE);
+}
+
 void lowlat_queue_close(struct lowlat_queue *queue)
 {
+	u32 place;
+
 	if (!queue->device)
 		return;
+	while (queue->group_count)
+		ib_detach_mcast(queue->port.qp, &queue->groups[--queue->group_count], 0);
 	ib_destroy_qp(queue->port.qp);
+	for (place = 0; wire_of(queue) == LOWLAT_WIRE_UD && place <= LOWLAT_MAX_PEERS; place++)
+		destroy_route(lowlat_engine_take_route(queue->member->engine, place));
 	deregister(&queue->regions);
 	ib_destroy_cq(queue->port.send_cq);
 	ib_destroy_cq(queue->port.recv_cq);
@@ -219,50 +247,115 @@ bool lowlat_path_valid(const struct lowlat_path *path)
 	       !memchr_inv(path->reserved, 0, sizeof(path->reserved));
 }
 
-static int make_ready_to_receive(struct lowlat_queue *queue, const struct lowlat_path *path)
+static struct rdma_ah_attr address_of(const struct lowlat_queue *queue,
+				      const struct lowlat_path *path)
 {
-	struct ib_qp_attr attributes = {
-		.qp_state = IB_QPS_RTR,
-		.path_mtu = ib_mtu_int_to_enum(path->mtu),
-		.dest_qp_num = path->peer_qpn,
-		.rq_psn = path->peer_psn,
-		.ah_attr.type = RDMA_AH_ATTR_TYPE_ROCE,
-	};
-	struct rdma_ah_attr *address = &attributes.ah_attr;
+	struct rdma_ah_attr address = { .type = RDMA_AH_ATTR_TYPE_ROCE };
 
-	rdma_ah_set_port_num(address, queue->port_number);
-	rdma_ah_set_grh(address, NULL, 0, path->gid_index, path->hop_limit, path->traffic_class);
-	memcpy(address->grh.dgid.raw, path->peer_gid, sizeof(path->peer_gid));
+	rdma_ah_set_port_num(&address, queue->port_number);
+	rdma_ah_set_grh(&address, NULL, 0, path->gid_index, path->hop_limit, path->traffic_class);
+	memcpy(address.grh.dgid.raw, path->peer_gid, sizeof(path->peer_gid));
 	/* The core resolves this for user space only. Without it, packets vanish with no error. */
-	memcpy(address->roce.dmac, path->peer_mac, sizeof(path->peer_mac));
-	return ib_modify_qp(queue->port.qp, &attributes,
-			    IB_QP_STATE | IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN |
-			    IB_QP_RQ_PSN);
+	memcpy(address.roce.dmac, path->peer_mac, sizeof(path->peer_mac));
+	return address;
 }
+
+int lowlat_queue_set_route(struct lowlat_queue *queue, const struct lowlat_path *path)
+{
+	struct rdma_ah_attr address = address_of(queue, path);
+	void *route = rdma_create_ah(queue->pd, &address, RDMA_CREATE_AH_SLEEPABLE);
+	bool taken;
+
+	if (IS_ERR(route))
+		return PTR_ERR(route);
+	taken = lowlat_engine_swap_route(queue->member->engine, path, &route);
+	destroy_route(route);
+	return taken ? 0 : -EAGAIN;
+}
+
+int lowlat_queue_join(struct lowlat_queue *queue, const struct lowlat_address *group)
+{
+	union ib_gid *gid = &queue->groups[queue->group_count];
+	u32 i;
+	int err;
+
+	for (i = 0; i < queue->group_count; i++)
+		if (!memcmp(queue->groups[i].raw, group->gid, sizeof(group->gid)))
+			return 0;
+	if (queue->group_count == LOWLAT_MAX_GROUPS)
+		return -ENOSPC;
+	memcpy(gid->raw, group->gid, sizeof(group->gid));
+	err = ib_attach_mcast(queue->port.qp, gid, 0);
+	if (!err)
+		queue->group_count++;
+	return err;
+}
+
+/* What each wire's queue pair is given on entering INIT, RTR and RTS. */
+#define FOR_INIT	(IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT)
+#define FOR_PEER	(IB_QP_STATE | IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN)
+#define FOR_SENDING	(IB_QP_STATE | IB_QP_SQ_PSN)
+
+static const int masks[][3] = {
+	[LOWLAT_WIRE_HSB] = { FOR_INIT | IB_QP_ACCESS_FLAGS, FOR_PEER, FOR_SENDING },
+	[LOWLAT_WIRE_UD] = { FOR_INIT | IB_QP_QKEY, IB_QP_STATE, FOR_SENDING },
+	[LOWLAT_WIRE_RC] = {
+		FOR_INIT | IB_QP_ACCESS_FLAGS,
+		FOR_PEER | IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER,
+		FOR_SENDING | IB_QP_TIMEOUT | IB_QP_RETRY_CNT | IB_QP_RNR_RETRY |
+			IB_QP_MAX_QP_RD_ATOMIC,
+	},
+};
 
 static int connect_qp(struct lowlat_queue *queue, const struct lowlat_path *path)
 {
+	bool hsb = wire_of(queue) == LOWLAT_WIRE_HSB;
+	const int *mask = masks[wire_of(queue)];
 	struct ib_qp_attr attributes = {
 		.qp_state = IB_QPS_INIT,
 		.port_num = queue->port_number,
-		.qp_access_flags = IB_ACCESS_REMOTE_WRITE,
+		.qp_access_flags = hsb ? IB_ACCESS_REMOTE_WRITE : 0,
+		.qkey = path->qkey,
+		.ah_attr = address_of(queue, path),
+		.path_mtu = ib_mtu_int_to_enum(path->mtu),
+		.dest_qp_num = path->peer_qpn,
+		.rq_psn = path->peer_psn,
 		.sq_psn = path->local_psn,
+		.min_rnr_timer = LOWLAT_RC_RNR_TIMER,
+		.timeout = LOWLAT_RC_TIMEOUT,
+		.retry_cnt = LOWLAT_RC_RETRIES,
+		.rnr_retry = LOWLAT_RC_RNR_FOR_EVER,
 	};
-	u32 posted;
+	u32 i;
 	int err;
 
-	err = ib_modify_qp(queue->port.qp, &attributes,
-			   IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT | IB_QP_ACCESS_FLAGS);
+	for (i = 0; i < queue->member->engine->settings.batch; i++)
+		queue->port.sends[i].request.remote_qkey = path->qkey;
+	err = ib_modify_qp(queue->port.qp, &attributes, mask[0]);
 	if (err)
 		return err;
-	for (posted = 0; posted < queue->port.receive_depth; posted += LOWLAT_PORT_REPOST)
+	for (i = 0; hsb && i < queue->port.receive_depth; i += LOWLAT_PORT_REPOST)
 		if (!lowlat_port_repost(&queue->port))
 			return -EIO;
-	err = make_ready_to_receive(queue, path);
+	attributes.qp_state = IB_QPS_RTR;
+	err = ib_modify_qp(queue->port.qp, &attributes, mask[1]);
 	if (err)
 		return err;
 	attributes.qp_state = IB_QPS_RTS;
-	return ib_modify_qp(queue->port.qp, &attributes, IB_QP_STATE | IB_QP_SQ_PSN);
+	return ib_modify_qp(queue->port.qp, &attributes, mask[2]);
+}
+
+void lowlat_queue_halt(struct lowlat_queue *queue)
+{
+	struct ib_qp_attr attributes = { .qp_state = IB_QPS_ERR };
+	struct lowlat_engine *engine = queue->member->engine;
+	u32 waits = MOST_FLUSH_WAITS;
+
+	if (wire_of(queue) != LOWLAT_WIRE_RC || !engine->connected)
+		return;
+	ib_modify_qp(queue->port.qp, &attributes, IB_QP_STATE);
+	while (!lowlat_engine_salvage(engine) && waits--)
+		usleep_range(1000, 2000);
 }
 
 static void discard_completions(struct ib_cq *cq)

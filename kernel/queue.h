@@ -6,8 +6,8 @@
 #include "poller.h"
 
 struct lowlat_regions {
-	struct ib_mr *remote;		/* the RX slots alone, at address 0 */
-	struct ib_mr *local;		/* everything, for sends; no peer can use it */
+	struct ib_mr *remote;		/* the RX slots alone, at address 0; only on hsb */
+	struct ib_mr *local;		/* everything; no peer can use it */
 };
 
 struct lowlat_queue {
@@ -16,12 +16,15 @@ struct lowlat_queue {
 	struct ib_pd *pd;
 	struct lowlat_regions regions;
 	atomic_t broken;		/* the device reported a fault */
+	union ib_gid groups[LOWLAT_MAX_GROUPS];
+	u32 group_count;
 	struct lowlat_member *member;
 	struct lowlat_port port;
 };
 
 /* The part that needs no device. */
-int lowlat_queue_init(struct lowlat_queue *queue, struct lowlat_member *member, u32 batch);
+int lowlat_queue_init(struct lowlat_queue *queue, struct lowlat_member *member,
+		      const struct lowlat_settings *settings);
 void lowlat_queue_destroy(struct lowlat_queue *queue);
 
 int lowlat_queue_open(struct lowlat_queue *queue, struct ib_device *device, u32 port_number,
@@ -33,6 +36,13 @@ int lowlat_queue_register(struct lowlat_queue *queue, u64 address);
 
 /* Empties the queue pair in place, so that it keeps its number; then connects it, given a @path. */
 int lowlat_queue_restart(struct lowlat_queue *queue, const struct lowlat_path *path);
+
+/* Stops the queue pair, and lets the engine take what had completed. */
+void lowlat_queue_halt(struct lowlat_queue *queue);
+
+/* On ud. A route fails with -EAGAIN as lowlat_engine_swap_route() does. */
+int lowlat_queue_set_route(struct lowlat_queue *queue, const struct lowlat_path *path);
+int lowlat_queue_join(struct lowlat_queue *queue, const struct lowlat_address *group);
 
 bool lowlat_path_valid(const struct lowlat_path *path);
 bool lowlat_queue_has_link(const struct lowlat_queue *queue);

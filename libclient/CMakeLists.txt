@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 include(CMakePackageConfigHelpers)
 
-add_library(lowlat-client-objects OBJECT attach.c error.c messages.c)
+add_library(lowlat-client-objects OBJECT attach.c datagrams.c error.c messages.c metadata.c)
 set_target_properties(lowlat-client-objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 # Packing stores into vectors makes the next call wait for them.

@@ -135,6 +135,20 @@ static int request_attach(struct lowlat_channel *channel, unsigned flags) {
     return result;
 }
 
+// What the ring itself has no use for.
+static void find_other_parts(struct lowlat_channel *channel) {
+    const struct lowlat_ring_pair *pair = lowlat_ring_pair_of(channel->memory);
+    uint8_t *base = channel->memory;
+
+    channel->listed_until = pair->tx_first;
+    channel->failure_marks = (const uint32_t *)(base + pair->tx_marks_offset);
+    channel->metadata_offset = pair->metadata_offset;
+    if (pair->rx_envelopes_offset != 0) {
+        channel->envelopes = (const struct lowlat_rx_envelope *)(base + pair->rx_envelopes_offset);
+        channel->addresses = (struct lowlat_address *)(base + pair->tx_addresses_offset);
+    }
+}
+
 static int map_rings(struct lowlat_channel *channel) {
     int fd = channel->fds[LOWLAT_FD_MEMORY];
     struct stat status;
@@ -168,6 +182,7 @@ static int map_rings(struct lowlat_channel *channel) {
     channel->wire = header->wire;
     channel->mortal_engine = (header->optional_features & LOWLAT_OPTIONAL_MORTAL) != 0;
     lowlat_ring_init(&channel->ring, memory, channel->scratch);
+    find_other_parts(channel);
     return 0;
 }
 
@@ -236,7 +251,9 @@ void lowlat_get_info(const struct lowlat_channel *channel, struct lowlat_info *i
     memset(info, 0, sizeof(*info));
     info->state = lowlat_shared_load(&channel->ring.status->state);
     info->generation = lowlat_shared_load(&channel->ring.status->generation);
+    info->metadata = channel->metadata_offset != 0;
     info->wire = channel->wire;
     info->slots = channel->ring.slots;
     info->slot_size = channel->ring.slot_size;
+    info->largest_send = lowlat_shared_load(&channel->ring.status->largest_send);
 }

@@ -12,8 +12,13 @@ struct lowlat_channel {
     struct lowlat_ring ring;
     bool sleeps;
     bool mortal_engine;
-    uint32_t vain_spins; /* since the last message */
-    uint32_t failures_reported;
+    uint32_t vain_spins;        /* since the last message */
+    uint32_t failures_reported; /* by lowlat_flush() */
+    uint32_t listed_until;      /* by lowlat_unconfirmed() */
+    const uint32_t *failure_marks;
+    const struct lowlat_rx_envelope *envelopes; /* these two on ud alone */
+    struct lowlat_address *addresses;
+    size_t metadata_offset;
     uint32_t wire;
     int fds[LOWLAT_FD_COUNT];
     void *memory;
@@ -25,5 +30,7 @@ struct lowlat_channel {
 
 /* Sets the text of lowlat_error(), and returns -number. */
 __attribute__((cold, format(printf, 2, 3))) int lowlat_fail(int number, const char *format, ...);
+__attribute__((cold)) int lowlat_fail_not_held(const struct lowlat_message *message);
+__attribute__((cold)) int lowlat_fail_not_claimed(void);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "channel.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -16,3 +17,11 @@ int lowlat_fail(int number, const char *format, ...) {
 }
 
 const char *lowlat_error(void) { return last_error; }
+
+int lowlat_fail_not_held(const struct lowlat_message *message) {
+    return lowlat_fail(EINVAL, "message %u is not held", message->sequence);
+}
+
+int lowlat_fail_not_claimed(void) {
+    return lowlat_fail(EINVAL, "the buffer is not claimed, or was already sent");
+}

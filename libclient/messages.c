@@ -128,15 +128,35 @@ static int wait_for_sends(struct lowlat_channel *channel, struct wait *wait) {
     return result;
 }
 
-APART int take_messages(struct lowlat_channel *channel, struct lowlat_message *messages,
-                        size_t most) {
-    struct lowlat_ring ring = channel->ring; // which no store can alias
+// A copy that no store can alias, and from which the compiler can drop the other descriptor form.
+static inline struct lowlat_ring untagged_copy(const struct lowlat_channel *channel) {
+    struct lowlat_ring ring = channel->ring;
+    ring.tagged = false;
+    return ring;
+}
+
+APART int take_tagged(struct lowlat_channel *channel, struct lowlat_message *messages,
+                      size_t most) {
+    size_t count = 0;
+
+    while (count < most && lowlat_ring_receive(&channel->ring, &messages[count]))
+        count++;
+    return (int)count;
+}
+
+static inline int take(struct lowlat_channel *channel, struct lowlat_message *messages,
+                       size_t most) {
+    struct lowlat_ring ring = untagged_copy(channel);
     size_t count = 0;
 
     while (count < most && lowlat_ring_receive(&ring, &messages[count]))
         count++;
     channel->ring.rx_next = ring.rx_next;
     return (int)count;
+}
+
+APART int take_many(struct lowlat_channel *channel, struct lowlat_message *messages, size_t most) {
+    return take(channel, messages, most);
 }
 
 // Most of a wait is spent here, on nothing but the one line.
@@ -166,16 +186,13 @@ int lowlat_receive(struct lowlat_channel *channel, struct lowlat_message *messag
         finish_forwards(channel);
     }
     channel->vain_spins = 0;
-    return most == 1 ? lowlat_ring_receive(&channel->ring, messages)
-                     : take_messages(channel, messages, most);
+    if (channel->ring.tagged)
+        return take_tagged(channel, messages, most);
+    return most == 1 ? take(channel, messages, 1) : take_many(channel, messages, most);
 }
 
 int lowlat_overrun(const struct lowlat_channel *channel, const struct lowlat_message *message) {
     return lowlat_ring_overrun(&channel->ring, message->sequence);
-}
-
-static int fail_not_held(const struct lowlat_message *message) {
-    return lowlat_fail(EINVAL, "message %u is not held", message->sequence);
 }
 
 int lowlat_release(struct lowlat_channel *channel, const struct lowlat_message *messages,
@@ -192,7 +209,7 @@ int lowlat_release(struct lowlat_channel *channel, const struct lowlat_message *
     channel->ring.rx_released = ring.rx_released;
     channel->ring.free_count = ring.free_count;
     kick_if_wanted(channel, LOWLAT_KICK_ON_RELEASE);
-    return stranger ? fail_not_held(stranger) : 0;
+    return stranger ? lowlat_fail_not_held(stranger) : 0;
 }
 
 APART int wait_and_claim(struct lowlat_channel *channel, const struct lowlat_message *request,
@@ -215,12 +232,19 @@ int lowlat_claim(struct lowlat_channel *channel, const struct lowlat_message *re
 
 static inline bool may_send(const struct lowlat_channel *channel,
                             const struct lowlat_buffer *buffer) {
-    return buffer->data && buffer->length <= channel->ring.slot_size;
+    return buffer->data &&
+           buffer->length <= lowlat_shared_load(&channel->ring.status->largest_send);
 }
 
 static int refuse_send(const struct lowlat_channel *channel, const struct lowlat_buffer *buffer) {
     if (!buffer->data)
-        return lowlat_fail(EINVAL, "the buffer is not claimed, or was already sent");
+        return lowlat_fail_not_claimed();
+    if (buffer->length <= channel->ring.slot_size)
+        return lowlat_fail(EMSGSIZE,
+                           "%u bytes do not fit the %u-byte path MTU of channel '%s'; a link MTU "
+                           "of 4200 allows 4096",
+                           buffer->length, lowlat_shared_load(&channel->ring.status->largest_send),
+                           channel->name);
     return lowlat_fail(EMSGSIZE, "%u bytes do not fit the %u-byte slots of channel '%s'",
                        buffer->length, channel->ring.slot_size, channel->name);
 }
@@ -232,16 +256,22 @@ APART int send_all(struct lowlat_channel *channel, struct lowlat_buffer *buffers
         if (!may_send(channel, &buffers[i]))
             return refuse_send(channel, &buffers[i]);
     lowlat_ring_send_all(&channel->ring, buffers, (uint32_t)count);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         buffers[i].data = NULL;
+        buffers[i].sequence = channel->ring.tx_next - (uint32_t)(count - i);
+    }
     return kick_if_wanted(channel, LOWLAT_KICK_ON_SEND);
 }
 
 int lowlat_send(struct lowlat_channel *channel, struct lowlat_buffer *buffers, size_t count) {
-    if (count != 1 || !may_send(channel, buffers))
+    if (count != 1 || channel->ring.tagged || !may_send(channel, buffers))
         return send_all(channel, buffers, count);
-    lowlat_ring_send(&channel->ring, buffers);
+
+    struct lowlat_ring ring = untagged_copy(channel);
+    lowlat_ring_send(&ring, buffers);
     buffers->data = NULL;
+    buffers->sequence = channel->ring.tx_next++;
+    channel->ring.claimed--;
     return kick_if_wanted(channel, LOWLAT_KICK_ON_SEND);
 }
 
@@ -257,7 +287,7 @@ int lowlat_forward(struct lowlat_channel *channel, const struct lowlat_message *
     int result = 0;
 
     if (!lowlat_ring_holds(&channel->ring, message->sequence))
-        return fail_not_held(message);
+        return lowlat_fail_not_held(message);
     while (result == 0 && !lowlat_ring_forward(&channel->ring, message))
         result = wait_for_sends(channel, &wait);
     if (result == 0)
@@ -280,8 +310,42 @@ int lowlat_flush(struct lowlat_channel *channel, int64_t timeout_ns) {
     channel->failures_reported += failed;
     if (failed == 0)
         return 0;
-    return lowlat_fail(EIO, "%u sends on channel '%s' failed; see: lowlatctl channel show %s",
-                       failed, channel->name, channel->name);
+    return lowlat_fail(
+        EIO, "%u sends on channel '%s' may not have arrived; see: lowlatctl channel show %s",
+        failed, channel->name, channel->name);
+}
+
+// A mark stays until another send fails at its place, so it can be laps old.
+static bool next_unconfirmed(const struct lowlat_channel *channel, uint32_t *number) {
+    const struct lowlat_ring *ring = &channel->ring;
+    uint32_t span = ring->tx_done - channel->listed_until;
+    uint32_t nearest = span;
+
+    if (span > ring->tx_next - channel->listed_until)
+        return false;
+    for (uint32_t i = 0; i <= ring->mask && i < nearest; i++) {
+        uint32_t place = (channel->listed_until + i) & ring->mask;
+        uint32_t mark = lowlat_shared_load(&channel->failure_marks[place]);
+        if ((mark & ring->mask) == place && mark - channel->listed_until < nearest)
+            nearest = mark - channel->listed_until;
+    }
+    *number = channel->listed_until + nearest;
+    return nearest != span;
+}
+
+int lowlat_unconfirmed(struct lowlat_channel *channel, uint32_t *numbers, size_t most) {
+    size_t count = 0;
+
+    reclaim_forwards(channel);
+    for (uint32_t number = channel->listed_until; count < most; count++) {
+        if (!next_unconfirmed(channel, &number)) {
+            channel->listed_until = number;
+            break;
+        }
+        numbers[count] = number++;
+        channel->listed_until = number;
+    }
+    return (int)count;
 }
 
 int lowlat_fd(const struct lowlat_channel *channel) { return channel->fds[LOWLAT_FD_NOTIFY]; }

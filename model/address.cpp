@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "model/address.hpp"
 
+#include "model/units.hpp"
+
 #include <algorithm>
 #include <arpa/inet.h>
 #include <bit>
@@ -48,6 +50,8 @@ bool Address::is_unicast() const {
     return !unspecified && bytes()[0] < (is_ipv4() ? 224 : 0xff);
 }
 
+bool Address::is_multicast() const { return is_ipv4() ? bytes()[0] >> 4U == 0xe : gid[0] == 0xff; }
+
 int Address::family() const { return is_ipv4() ? AF_INET : AF_INET6; }
 
 std::span<const uint8_t> Address::bytes() const {
@@ -64,5 +68,44 @@ int Address::common_prefix(const Address &other) const {
 std::string Address::text() const { return to_text(family(), bytes().data()); }
 
 std::string Address::gid_text() const { return to_text(AF_INET6, gid.data()); }
+
+std::optional<Endpoint> Endpoint::parse(const std::string &text) {
+    const size_t colon = text.rfind(':');
+    if (colon == std::string::npos)
+        return std::nullopt;
+    const bool bracketed = text.starts_with('[') && text[colon - 1] == ']';
+    const std::string host = bracketed ? text.substr(1, colon - 2) : text.substr(0, colon);
+    const auto address = Address::parse(host);
+    const auto port = parse_number(text.substr(colon + 1));
+    if (!address || bracketed != (host.find(':') != std::string::npos) || !port || *port == 0 ||
+        *port > UINT16_MAX)
+        return std::nullopt;
+    return Endpoint{*address, static_cast<uint16_t>(*port)};
+}
+
+std::string Endpoint::text() const {
+    return (address.is_ipv4() ? address.text() : "[" + address.text() + "]") + ":" +
+           std::to_string(port);
+}
+
+std::optional<Subnet> Subnet::parse(const std::string &text) {
+    const size_t slash = text.find('/');
+    const auto address = Address::parse(text.substr(0, slash));
+    if (!address)
+        return std::nullopt;
+    const uint64_t bits = 8 * address->bytes().size();
+    const auto length = slash == std::string::npos ? bits : parse_number(text.substr(slash + 1));
+    if (!length || *length > bits)
+        return std::nullopt;
+    return Subnet{*address, static_cast<int>(128 - bits + *length)};
+}
+
+bool Subnet::contains(const Address &other) const {
+    return address.is_ipv4() == other.is_ipv4() && address.common_prefix(other) >= prefix;
+}
+
+std::string Subnet::text() const {
+    return address.text() + "/" + std::to_string(prefix - (address.is_ipv4() ? 96 : 0));
+}
 
 } // namespace lowlat

@@ -33,6 +33,11 @@ std::string text_of(const toml::node &node) {
     if (const auto *number = node.as_integer())
         return std::to_string(number->get());
     std::ostringstream stream;
+    if (const auto *list = node.as_array()) {
+        for (const auto &item : *list)
+            stream << (&item == &list->front() ? "" : ",") << item.value_or("?");
+        return stream.str();
+    }
     node.visit([&](const auto &value) { stream << value; });
     return stream.str();
 }
@@ -48,7 +53,7 @@ Settings read_settings(const toml::key &name, const toml::table &table, const fs
             refuse(file, line_of(key),
                    fmt::format("{} is also set on line {}; keep one", printable(key.str()),
                                line_of(*other->second)));
-        if (node.is_table() || node.is_array())
+        if (node.is_table() || (node.is_array() && word != "multicast" && word != "allow"))
             refuse(file, line_of(key),
                    fmt::format("{}: a table or list is not valid; a channel's settings are single "
                                "values, such as slots = 64",

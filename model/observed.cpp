@@ -81,6 +81,7 @@ ChannelInfo Observed::info() const {
     info.idle_ns = unless(LOWLAT_IDLE_NEVER, settings.idle_ns);
     info.turnaround_budget_ns = unless(0, settings.budget_ns);
     info.reflect = (settings.flags & LOWLAT_SETTING_REFLECT) != 0;
+    info.metadata = (settings.flags & LOWLAT_SETTING_METADATA) != 0;
     info.memory_bytes = memory_size;
     info.attached = attached();
     if (queue) {
@@ -93,6 +94,11 @@ ChannelInfo Observed::info() const {
     if (path) {
         info.gid = Address::from_bytes(path->local_gid).gid_text();
         info.gid_index = path->gid_index;
+        info.mtu = path->mtu;
+    }
+    if (path && path->peer_qpn != 0) {
+        info.peer = Address::from_bytes(path->peer_gid).text();
+        info.peer_qpn = path->peer_qpn;
         info.peer_mac = fmt::format("{:02x}", fmt::join(path->peer_mac, ":"));
     }
     return info;

@@ -14,8 +14,9 @@ struct Observed {
     struct Queue {
         std::string device;
         uint32_t qpn = 0;
-        uint32_t rkey = 0;
-        uint64_t base = 0;
+        std::optional<uint32_t> rkey;
+        std::optional<uint64_t> base;
+        uint32_t groups = 0;
     };
 
     std::string name;
@@ -27,6 +28,8 @@ struct Observed {
     uint64_t memory_size = 0;
     std::optional<Queue> queue;
     std::optional<lowlat_path> path;
+    uint32_t fault = LOWLAT_FAULT_NONE;
+    std::optional<lowlat_address> wanted; // by a send that has no route
     std::optional<lowlat_holder> holder;
     std::string holder_name; // of its user, which no engine knows
     std::array<std::optional<uint64_t>, LOWLAT_C_MAX + 1> counters;

@@ -43,6 +43,8 @@ void fields(Is<ChannelInfo> auto &record, auto visit) {
     FIELD(device), FIELD(qpn), FIELD(psn), FIELD(gid), FIELD(gid_index), FIELD(rkey), FIELD(base);
     FIELD(slots), FIELD(slot_size), FIELD(stride), FIELD(peer), FIELD(peer_qpn), FIELD(peer_mac);
     FIELD(cpu), FIELD(batch), FIELD(idle_ns), FIELD(turnaround_budget_ns), FIELD(reflect);
+    FIELD(metadata), FIELD(mtu), FIELD(qkey), FIELD(traffic_class), FIELD(multicast);
+    FIELD(listen), FIELD(dial), FIELD(allow);
     FIELD(memory_bytes), FIELD(user), FIELD(group), FIELD(file), FIELD(attached);
 }
 

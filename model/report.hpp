@@ -81,13 +81,16 @@ struct ChannelInfo {
     uint32_t stride = 0;
 
     std::optional<std::string> peer, peer_mac;
-    std::optional<uint32_t> peer_qpn, gid_index;
+    std::optional<uint32_t> peer_qpn, gid_index, mtu, qkey;
+    uint32_t traffic_class = 0;
+    std::optional<std::string> listen, dial, allow, multicast;
 
     uint32_t cpu = 0;
     uint32_t batch = 0;
     std::optional<uint64_t> idle_ns; // empty: never
     std::optional<uint64_t> turnaround_budget_ns;
     bool reflect = false;
+    bool metadata = false;
     uint64_t memory_bytes = 0;
     std::optional<std::string> user, group, file;
     std::optional<Holder> attached;

@@ -4,7 +4,8 @@
 #include "model/units.hpp"
 
 #include <algorithm>
-#include <vector>
+#include <bit>
+#include <sstream>
 
 namespace lowlat {
 namespace {
@@ -12,7 +13,7 @@ namespace {
 using enum Word::Type;
 
 constexpr std::array all_words = {
-    Word{"wire", text, "W", "What the peer speaks: hsb or loop"},
+    Word{"wire", text, "W", "What the peer speaks: hsb, rc, ud or loop"},
     Word{"device", text, "D", "RDMA device (default: the host's only one)"},
     Word{"engine", text, "E", "Where the poller runs: kernel (the default), or user: in lowlatd"},
     Word{"slots", number, "N", "Slots in each direction; on hsb, the FPGA's pages (default: 1024)"},
@@ -24,14 +25,30 @@ constexpr std::array all_words = {
     Word{"turnaround_budget", text, "T", "Count slower answers as misses; implies idle never"},
     Word{"user", text, "U", "A user who may attach"},
     Word{"group", text, "G", "A group that may attach (default, with no user: lowlat)"},
+    Word{"metadata", flag, "", "On hsb: the FPGA writes metadata after each frame"},
+    Word{"qkey", number, "N", "On ud: the Q_Key of this end and its peers (default: 0x11111111)"},
+    Word{"multicast", text, "IP,...", "On ud: groups to join"},
+    Word{"traffic_class", number, "N", "The IP header's DSCP and ECN byte (default: 0)"},
+    Word{"listen", text, "ADDR:PORT", "Wait there for the lowlatd that has the other end"},
+    Word{"dial", text, "ADDR:PORT", "Find the other end there"},
+    Word{"allow", text, "NET,...", "Who may dial (default: the listening address's subnet)"},
     Word{"peer", text, "IP", "The peer's address"},
     Word{"qpn", number, "N", "The peer's queue pair; an FPGA's first sensor has 2"},
     Word{"psn", number, "N", "The peer's first packet sequence number (default: 0)"},
+    Word{"mtu", number, "B", "On rc: the path MTU, which must be the peer's (default: the port's)"},
 };
 
+constexpr std::array<std::string_view, 4> wires = {"hsb", "loop", "rc", "ud"};
+
 constexpr uint32_t max_24_bits = 0xffffff;
+constexpr size_t most_allowed = 32;
 constexpr uint32_t max_cpu = 8191;
 constexpr uint64_t longest_ns = 3600 * 1'000'000'000ULL;
+
+std::string either(const std::vector<std::string_view> &choices) {
+    return fmt::format("{}{}{}", fmt::join(choices.begin(), choices.end() - 1, ", "),
+                       choices.size() > 1 ? " or " : "", choices.back());
+}
 
 class Reader {
 public:
@@ -47,7 +64,7 @@ public:
     [[nodiscard]] std::string one_of(const std::string &key,
                                      const std::vector<std::string_view> &choices) const {
         if (!has(key) || std::ranges::find(choices, words_.at(key)) == choices.end())
-            refuse(key, fmt::format("{}", fmt::join(choices, " or ")));
+            refuse(key, either(choices));
         return words_.at(key);
     }
 
@@ -81,6 +98,36 @@ public:
         return value;
     }
 
+    [[nodiscard]] bool flag(const std::string &key) const {
+        return has(key) && one_of(key, {"true", "false"}) == "true";
+    }
+
+    // `parse` gives an optional.
+    template <typename T>
+    [[nodiscard]] std::vector<T> list(const std::string &key, size_t most, auto parse,
+                                      std::string_view example) const {
+        std::vector<T> items;
+        std::istringstream parts(has(key) ? words_.at(key) + "," : "");
+        for (std::string part; std::getline(parts >> std::ws, part, ',');) {
+            const std::optional<T> item = parse(part.substr(0, part.find_last_not_of(' ') + 1));
+            if (!item || items.size() == most)
+                refuse(key, fmt::format("up to {} {}, with commas between", most, example));
+            if (std::ranges::find(items, *item) == items.end())
+                items.push_back(*item);
+        }
+        return items;
+    }
+
+    [[nodiscard]] std::optional<Endpoint> endpoint(const std::string &key, bool anywhere) const {
+        if (!has(key))
+            return std::nullopt;
+        const auto value = Endpoint::parse(words_.at(key));
+        if (!value || value->address.is_multicast() || value->address.is_link_local() ||
+            !(anywhere || value->address.is_unicast()))
+            refuse(key, "an address and a port, such as 192.168.0.1:7471 or [fd00::1]:7471");
+        return value;
+    }
+
 private:
     const Words &words_;
 };
@@ -110,29 +157,89 @@ void read_timing(const Words &words, Settings &settings) {
 Peer read_peer(const Words &words) {
     const Reader read(words);
     const auto address = read.has("peer") ? Address::parse(words.at("peer")) : std::nullopt;
-    if (!address || !address->is_unicast())
+    if (!address || !(address->is_unicast() || address->is_multicast()))
         read.refuse("peer", "the peer's own IPv4 or IPv6 address, such as 192.168.0.2");
-    if (!read.has("qpn"))
+    if (!read.has("qpn") && !address->is_multicast())
         read.refuse("qpn", "the peer's queue pair number; an FPGA's first sensor has 2");
-    return {.address = *address,
-            .qpn = read.number("qpn", 2, max_24_bits),
-            .psn = read.has("psn") ? read.number("psn", 0, max_24_bits) : 0};
+
+    Peer peer{.address = *address, .qpn = LOWLAT_MULTICAST_QPN};
+    if (read.has("qpn"))
+        peer.qpn = read.number("qpn", 2, max_24_bits);
+    if (address->is_multicast())
+        peer.qpn = LOWLAT_MULTICAST_QPN;
+    if (read.has("psn"))
+        peer.psn = read.number("psn", 0, max_24_bits);
+    if (read.has("mtu")) {
+        const uint64_t mtu = parse_size(words.at("mtu")).value_or(0);
+        if (mtu < 256 || mtu > LOWLAT_MAX_DATAGRAM || !std::has_single_bit(mtu))
+            read.refuse("mtu", "256, 512, 1024, 2048 or 4096");
+        peer.mtu = static_cast<uint32_t>(mtu);
+    }
+    return peer;
 }
 
-void refuse_network_words(const Reader &read, const Settings &settings) {
-    for (const char *key : {"device", "peer", "qpn", "psn"})
-        if (read.has(key))
-            throw SettingFailure(key,
-                                 "the loop wire has no network; leave it out, or use wire hsb");
-    if (settings.reflect)
-        throw SettingFailure("reflect", "the loop wire has no peer to answer; use wire hsb");
+void refuse_words_of_other_wires(const Reader &read, const Settings &settings) {
+    const auto only_on = [&](const char *key, bool given,
+                             const std::vector<std::string_view> &allowed) {
+        if (given && std::ranges::find(allowed, wire_name(settings.wire)) == allowed.end())
+            throw SettingFailure(
+                key, fmt::format("it does not apply to the {} wire; leave it out, or use wire {}",
+                                 wire_name(settings.wire), either(allowed)));
+    };
+    for (const char *key : {"device", "peer", "qpn", "psn", "traffic_class"})
+        only_on(key, read.has(key), {"hsb", "rc", "ud"});
+    for (const char *key : {"listen", "dial", "allow"})
+        only_on(key, read.has(key), {"rc", "ud"});
+    for (const char *key : {"qkey", "multicast"})
+        only_on(key, read.has(key), {"ud"});
+    only_on("reflect", settings.reflect, {"hsb", "rc", "ud"});
+    only_on("metadata", settings.metadata, {"hsb"});
+}
+
+void read_network(const Words &words, Settings &settings) {
+    const Reader read(words);
+    const auto parse_group = [](const std::string &part) {
+        const auto group = Address::parse(part);
+        return group && group->is_multicast() ? group : std::nullopt;
+    };
+    if (read.has("device"))
+        settings.device = read.name("device", "a name that `rdma link` shows, such as mlx5_0");
+    // Keys with the top bit set are for the fabric's own services.
+    if (read.has("qkey"))
+        settings.qkey = read.number("qkey", 0, INT32_MAX);
+    if (read.has("traffic_class"))
+        settings.traffic_class = read.number("traffic_class", 0, UINT8_MAX);
+    settings.multicast =
+        read.list<Address>("multicast", LOWLAT_MAX_GROUPS, parse_group, "groups such as 239.1.1.1");
+    settings.allow = read.list<Subnet>("allow", most_allowed, Subnet::parse,
+                                       "addresses or subnets such as 192.168.0.0/24");
+    settings.listen = read.endpoint("listen", true);
+    settings.dial = read.endpoint("dial", false);
+    settings.peer = Peer::from_words(words);
+
+    if (settings.peer)
+        settings.peer->check_for(settings.wire);
+    if (settings.listen && settings.dial)
+        throw SettingFailure("dial", "one end listens and the other dials; keep one of the two");
+    if (settings.peer && settings.meets_peer())
+        throw SettingFailure("peer", "listen and dial find the peer themselves; keep one way");
+    if (read.has("allow") && !settings.listen)
+        throw SettingFailure("allow",
+                             "only an end that listens has it; add listen, or leave it out");
+}
+
+std::string list_text(const auto &items) {
+    std::string text;
+    for (const auto &item : items)
+        text += (text.empty() ? "" : ",") + item.text();
+    return text;
 }
 
 } // namespace
 
 std::span<const Word> setting_words() { return all_words; }
 
-std::span<const Word> peer_words() { return setting_words().last(3); }
+std::span<const Word> peer_words() { return setting_words().last(4); }
 
 std::optional<Peer> Peer::from_words(const Words &words) {
     const bool any = std::ranges::any_of(
@@ -146,39 +253,51 @@ Peer Peer::from_only_words(const Words &words) {
 }
 
 Words Peer::to_words() const {
-    return {{"peer", address.text()}, {"qpn", std::to_string(qpn)}, {"psn", std::to_string(psn)}};
+    Words words = {
+        {"peer", address.text()}, {"qpn", std::to_string(qpn)}, {"psn", std::to_string(psn)}};
+    if (mtu != 0)
+        words["mtu"] = std::to_string(mtu);
+    return words;
+}
+
+void Peer::check_for(lowlat_wire wire) const {
+    if (address.is_multicast() && wire != LOWLAT_WIRE_UD)
+        throw SettingFailure(
+            "peer", quote(address.text()) +
+                        " is not valid; use the peer's own address: only ud can send to a group");
+    if (mtu != 0 && wire != LOWLAT_WIRE_RC)
+        throw SettingFailure("mtu", "only the rc wire has it; leave it out");
 }
 
 Settings Settings::from_words(const Words &words) {
     refuse_unknown_keys(words, all_words);
     const Reader read(words);
-    const bool hsb = read.one_of("wire", {"hsb", "loop"}) == "hsb";
+    const std::string wire = read.one_of("wire", {"hsb", "rc", "ud", "loop"});
+    const bool hsb = wire == "hsb";
     Settings settings;
 
-    settings.wire = hsb ? LOWLAT_WIRE_HSB : LOWLAT_WIRE_LOOP;
+    settings.wire = static_cast<lowlat_wire>(std::ranges::find(wires, wire) - wires.begin() + 1);
     if (read.has("engine"))
         settings.engine = read.one_of("engine", {"kernel", "user"});
     if (read.has("slots"))
         settings.slots = read.number("slots", 1, hsb ? LOWLAT_MAX_HSB_SLOTS : LOWLAT_MAX_SLOTS);
     if (read.has("slot_size"))
-        settings.slot_size = read.size("slot_size", LOWLAT_MAX_SLOT_SIZE);
+        settings.slot_size =
+            read.size("slot_size", wire == "ud" ? LOWLAT_MAX_DATAGRAM : LOWLAT_MAX_SLOT_SIZE);
     if (read.has("cpu"))
         settings.cpu = read.number("cpu", 0, max_cpu);
     if (read.has("batch"))
         settings.batch = read.number("batch", 1, LOWLAT_MAX_BATCH);
-    if (read.has("reflect"))
-        settings.reflect = read.one_of("reflect", {"true", "false"}) == "true";
+    settings.reflect = read.flag("reflect");
+    settings.metadata = read.flag("metadata");
     if (read.has("user"))
         settings.user = read.name("user", "a user's name or number");
     if (read.has("group"))
         settings.group = read.name("group", "a group's name or number");
     read_timing(words, settings);
 
-    if (!hsb)
-        refuse_network_words(read, settings);
-    if (read.has("device"))
-        settings.device = read.name("device", "a name that `rdma link` shows, such as mlx5_0");
-    settings.peer = Peer::from_words(words);
+    refuse_words_of_other_wires(read, settings);
+    read_network(words, settings);
     return settings;
 }
 
@@ -194,6 +313,13 @@ Words Settings::to_words() const {
     words["idle"] = idle_ns == LOWLAT_IDLE_NEVER ? "never" : write_duration(idle_ns);
     words["turnaround_budget"] = budget_ns != 0 ? write_duration(budget_ns) : "";
     words["reflect"] = reflect ? "true" : "";
+    words["metadata"] = metadata ? "true" : "";
+    words["qkey"] = wire == LOWLAT_WIRE_UD ? fmt::format("{:#x}", qkey) : "";
+    words["multicast"] = list_text(multicast);
+    words["traffic_class"] = traffic_class != 0 ? std::to_string(traffic_class) : "";
+    words["listen"] = listen ? listen->text() : "";
+    words["dial"] = dial ? dial->text() : "";
+    words["allow"] = list_text(allow);
     words["user"] = user;
     words["group"] = group;
     std::erase_if(words, [](const auto &word) { return word.second.empty(); });
@@ -205,12 +331,14 @@ bool Settings::same_resources(const Settings &other) const {
     changed.user = other.user;
     changed.group = other.group;
     changed.peer = other.peer;
+    changed.allow = other.allow;
     return changed == other;
 }
 
 lowlat_settings Settings::for_engine(uint32_t chosen_cpu) const {
     return {.wire = wire,
-            .flags = reflect ? LOWLAT_SETTING_REFLECT : 0,
+            .flags =
+                (reflect ? LOWLAT_SETTING_REFLECT : 0) | (metadata ? LOWLAT_SETTING_METADATA : 0),
             .slots = slots,
             .slot_size = slot_size,
             .batch = batch,
@@ -231,7 +359,9 @@ void check_channel_name(std::string_view name) {
                       quote(name), LOWLAT_NAME_SIZE - 1);
 }
 
-std::string_view wire_name(uint32_t wire) { return wire == LOWLAT_WIRE_LOOP ? "loop" : "hsb"; }
+std::string_view wire_name(uint32_t wire) {
+    return wire - 1 < wires.size() ? wires.at(wire - 1) : "unknown";
+}
 
 std::string_view state_name(uint32_t state) {
     constexpr std::array<std::string_view, 5> names = {"down", "ready", "up", "failed", "removed"};

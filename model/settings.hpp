@@ -9,6 +9,7 @@
 
 #include <map>
 #include <span>
+#include <vector>
 
 namespace lowlat {
 
@@ -46,12 +47,14 @@ struct Peer {
     Address address;
     uint32_t qpn = 0;
     uint32_t psn = 0;
+    uint32_t mtu = 0; // 0: the port's
 
-    // From the words peer, qpn and psn; nothing if none of them is there.
+    // From the words peer, qpn, psn and mtu; nothing if none of them is there.
     static std::optional<Peer> from_words(const Words &words);
     // The same, where a peer is required and no other word is allowed.
     static Peer from_only_words(const Words &words);
     [[nodiscard]] Words to_words() const;
+    void check_for(lowlat_wire wire) const;
 
     bool operator==(const Peer &) const = default;
 };
@@ -67,6 +70,12 @@ struct Settings {
     uint64_t idle_ns = 1'000'000'000;
     uint64_t budget_ns = 0;
     bool reflect = false;
+    bool metadata = false;
+    uint32_t qkey = 0x11111111; // as the usual test programs have it
+    uint32_t traffic_class = 0;
+    std::vector<Address> multicast;
+    std::optional<Endpoint> listen, dial;
+    std::vector<Subnet> allow; // empty: the subnet of the address that was dialled
     std::string user;
     std::string group;
     std::optional<Peer> peer;
@@ -76,6 +85,7 @@ struct Settings {
 
     // Whether a channel can go from these to the others and keep its memory and queue pair.
     [[nodiscard]] bool same_resources(const Settings &other) const;
+    [[nodiscard]] bool meets_peer() const { return listen || dial; }
     [[nodiscard]] lowlat_settings for_engine(uint32_t chosen_cpu) const;
 
     bool operator==(const Settings &) const = default;

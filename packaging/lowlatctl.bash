@@ -6,9 +6,11 @@ _lowlatctl_choices() {
     local current=${COMP_WORDS[COMP_CWORD]} command=("${COMP_WORDS[0]}") help next
 
     case ${COMP_WORDS[COMP_CWORD - 1]} in
-    --wire) echo hsb loop && return ;;
+    --wire) echo hsb rc ud loop && return ;;
     --engine) echo kernel user && return ;;
-    --device) ls /sys/class/infiniband; return ;;
+    --device | --peer-device) ls /sys/class/infiniband; return ;;
+    --wait) echo spin sleep && return ;;
+    --svg) compgen -f -- "$current"; return ;;
     --user) compgen -u && return ;;
     --group) compgen -g && return ;;
     esac

@@ -9,7 +9,7 @@
 . "$ROOT/scripts/bench/rounds.sh"
 export LC_ALL=C
 
-all_parts=(floor ucx rate instructions idle statistics memory reflect)
+all_parts=(floor ucx rate instructions idle statistics memory reflect datagrams)
 parts=("$@")
 [ $# -gt 0 ] || parts=("${all_parts[@]}")
 for part in "${parts[@]}"; do
@@ -19,7 +19,7 @@ read -r near far <<<"${LOWLAT_BENCH_CPUS:-$(two_cores)}"
 [ -n "$far" ] || die "this needs two cores; name them with LOWLAT_BENCH_CPUS='2 3'" 2
 
 need compilers libraries vm guest bench
-build_programs table-round table-round-no-stats table-counted table-memory
+build_programs table-round table-round-no-stats table-counted table-memory table-datagrams
 table=$BUILD/bench/table
 missed=0
 
@@ -126,6 +126,13 @@ part_reflect() {
         "\(.kernel.ratio | three) emulated: \($p50.kernel) ns against \($p50.plain) ns; " +
         "user engine \(.user.ratio | three); control \(.control.ratio | three)"' <<<"$json")
     row "kernel reflect / plain verbs loop" "$ratio" "at most 1.0" "x <= 1" "$detail"
+}
+
+part_datagrams() {
+    take "ratio ours theirs _ control _" \
+        boot 6.1 "$ROOT/scripts/vm/with-lowlat.sh" "$ROOT/scripts/bench/guest-datagrams.sh"
+    row "4 KiB datagrams / ib_send_bw" "$ratio" "at least 0.95" "x >= 0.95" \
+        "emulated: $ours against $theirs bytes a second; control $control"
 }
 
 say "Measuring on CPUs $near and $far of: $(lscpu | sed -n 's/^Model name: *//p' | paste -sd/)"

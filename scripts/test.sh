@@ -6,15 +6,17 @@
 . "$ROOT/scripts/vm/boot.sh"
 # shellcheck source=tests/install/rows.sh
 . "$ROOT/tests/install/rows.sh"
+# shellcheck source=tests/pair/run.sh
+. "$ROOT/tests/pair/run.sh"
 
-quick_rows=(native 6.1 6.12 user)
-slow_rows=(user-6.12 7 arm64 arm64-16k debian13 prometheus packages outside systemd)
+quick_rows=(native 6.1 6.12-short user pair)
+slow_rows=(6.12 user-6.12 pair-kernel pair-user 7 arm64 arm64-16k debian13 prometheus packages outside systemd)
 all_rows="${quick_rows[*]} ${slow_rows[*]} debug"
 rows=()
 cases=()
 for word in "$@"; do
     if [ "$word" = --all ]; then
-        rows+=("${quick_rows[@]}" "${slow_rows[@]}")
+        rows+=(native 6.1 user "${slow_rows[@]}")
     elif [[ " $all_rows " == *" $word "* ]]; then
         rows+=("$word")
     elif [ "$word" = guards ] || [ -e "$ROOT/tests/vm/cases/$word.sh" ]; then
@@ -36,7 +38,7 @@ run_native() {
 
 run_guest() {
     set +e
-    (set -e && boot "$1" "$ROOT/tests/vm/run.sh" "$2" "${cases[@]}")
+    (set -e && boot "$1" "$ROOT/tests/vm/run.sh" "${@:2}" "${cases[@]}")
     # shellcheck disable=SC2181 # "set -e" has no effect inside a condition
     [ $? -eq 0 ] || echo "failed: the guest with Linux $1"
 }
@@ -66,6 +68,7 @@ for row in "${rows[@]}"; do
     case $row in
     native) run_native ;;
     6.1 | 6.12 | 7 | debug) run_guest "$row" kernel ;;
+    6.12-short) run_guest 6.12 kernel loopback devices pingpong poller ;;
     user) run_guest 6.1 user ;;
     user-6.12) run_guest 6.12 user ;;
     *) run_other "$row" ;;

@@ -32,13 +32,16 @@ target_link_libraries(user-engine-tsan PRIVATE Catch2::Catch2WithMain)
 add_test(NAME user-engine-tsan COMMAND setarch -R $<TARGET_FILE:user-engine-tsan>)
 add_test(NAME unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/user/unprivileged.sh ${PROJECT_BINARY_DIR})
 
-add_executable(model model/config_test.cpp model/output_test.cpp model/settings_test.cpp)
+add_executable(model model/config_test.cpp model/greeting_test.cpp model/output_test.cpp model/settings_test.cpp)
 target_compile_options(model PRIVATE -O0)
 target_link_libraries(model PRIVATE lowlat-host Catch2::Catch2WithMain)
 add_test(NAME model COMMAND model)
 
 add_executable(raw-fpga vm/raw_fpga.cpp)
 target_include_directories(raw-fpga PRIVATE ${PROJECT_SOURCE_DIR})
+
+add_executable(numbered-sender pair/numbered_sender.cpp)
+target_link_libraries(numbered-sender PRIVATE lowlat-client-static)
 
 add_library(pinned-abi OBJECT abi/pinned.c)
 target_link_libraries(pinned-abi PRIVATE lowlat::client)

@@ -49,8 +49,8 @@ Channel::Channel(std::string name, const lowlat_settings &settings, std::shared_
     : member_(engine_, std::move(poller)), name_(std::move(name)), commons_(commons) {
     const lowlat_layout layout = plan_layout(settings);
     port_.notify_fd = -1;
-    deliveries_.resize(layout.pair.descriptors);
-    lowlat_engine_init(&engine_, &settings, &layout, &port_, deliveries_.data());
+    private_memory_.resize(lowlat_engine_private_size(&settings, &layout));
+    lowlat_engine_init(&engine_, &settings, &layout, &port_, private_memory_.data());
     use_memory(std::make_unique<Memory>(name_, layout.size));
     if (open_queue)
         use_queue(open_queue);
@@ -91,22 +91,35 @@ void Channel::update_state() {
     commons_.announce(name_, state, generation_);
 }
 
-int Channel::restart_queue() {
-    const int error = queue_->restart(path_);
+int Channel::restart_queue(bool connect) {
+    queue_->halt();
+    const int error = queue_->restart(connect ? path_ : std::nullopt);
     failed_ = error != 0;
-    lowlat_engine_port_reset(&engine_, path_ && !failed_);
+    lowlat_engine_port_reset(&engine_, connect && !failed_ ? &*path_ : nullptr);
     return error;
+}
+
+// An rc peer would take the old numbers for repeats, and confirm messages that it never saw.
+void Channel::resume_queue() {
+    const bool ends = engine_.settings.wire == LOWLAT_WIRE_RC && path_;
+    restart_queue(path_ && !ends);
+    if (ends) {
+        failed_ = true;
+        engine_.fault = std::max<uint32_t>(engine_.fault, LOWLAT_FAULT_OTHER);
+    }
 }
 
 void Channel::reset_queue() {
     lowlat_count(&engine_.stats, LOWLAT_C_QP_RESETS, 1);
-    restart_queue();
+    resume_queue();
     next_reset_at_ = now_ns() + reset_spacing_ns;
 }
 
 void Channel::close_queue() {
+    if (queue_)
+        queue_->halt();
     queue_.reset();
-    lowlat_engine_port_reset(&engine_, false);
+    lowlat_engine_port_reset(&engine_, nullptr);
     path_.reset();
     failed_ = false;
 }
@@ -121,6 +134,8 @@ void Channel::tend() {
             reset_queue();
     }
     update_state();
+    if (member_.take_call_for_route())
+        commons_.ask_for_route(name_);
 }
 
 void Channel::use_memory(std::unique_ptr<Memory> memory) {
@@ -137,9 +152,11 @@ void Channel::replace_damaged_memory() {
     if (queue_) {
         fresh->watch_for_holes();
         queue_->register_memory(fresh->file().base());
-        restart_queue();
     }
+    lowlat_engine_port_reset(&engine_, nullptr);
     use_memory(std::move(fresh));
+    if (queue_)
+        resume_queue();
     generation_++;
 }
 
@@ -164,13 +181,33 @@ void Channel::connect(const std::optional<lowlat_path> &path) {
     if (!queue_)
         fail(ENODEV, "connecting it");
     const Takeover takeover(*this);
-    // Another FPGA has a numbering of its own.
-    if (path && !std::ranges::equal(path->peer_gid, std::exchange(last_path_, *path).peer_gid))
-        lowlat_hsb_forget(&engine_.hsb);
+    if (path) {
+        if (lowlat_path_starts_generation(engine_.settings.wire, &last_path_, &*path))
+            generation_++;
+        // Another FPGA has a numbering of its own.
+        if (!std::ranges::equal(path->peer_gid, last_path_.peer_gid))
+            lowlat_hsb_forget(&engine_.hsb);
+        last_path_ = *path;
+    }
     path_ = path;
-    if (const int error = restart_queue())
+    const int error = restart_queue(path.has_value());
+    engine_.fault = LOWLAT_FAULT_NONE;
+    if (error != 0)
         fail(error, "connecting it");
 }
+
+Queue &Channel::datagram_queue() {
+    if (!queue_ || engine_.settings.wire != LOWLAT_WIRE_UD)
+        fail(ENODEV, "finding its queue pair");
+    return *queue_;
+}
+
+void Channel::set_route(const lowlat_path &path) {
+    const Takeover takeover(*this);
+    datagram_queue().set_route(path);
+}
+
+void Channel::join(const lowlat_address &group) { datagram_queue().join(group); }
 
 Attachment Channel::attach(const lowlat_holder &holder, uint32_t flags) {
     if (lease_ || (engine_.settings.flags & LOWLAT_SETTING_REFLECT) != 0)
@@ -201,7 +238,7 @@ void Channel::settle_sends() {
             break;
         std::this_thread::sleep_for(std::chrono::microseconds(100));
     }
-    if (engine_.sends_borrowing != 0)
+    if (lowlat_engine_must_recall_sends(&engine_))
         reset_queue();
 }
 
@@ -225,6 +262,9 @@ Observed Channel::observe() const {
     channel.path = path_;
     if (queue_)
         channel.queue = queue_->describe();
+    channel.fault = lowlat_load(&engine_.fault);
+    if (lowlat_address wanted{}; lowlat_engine_wanted_route(&engine_, &wanted))
+        channel.wanted = wanted;
     if (lease_)
         channel.holder = holder_;
 

@@ -16,6 +16,7 @@ struct Commons {
     Events control; // dispatched by the control plane
     Events wakeups; // by a thread that does nothing else
     StateReader announce;
+    std::function<void(const std::string &name)> ask_for_route = [](const auto &) {};
 };
 
 lowlat_layout plan_layout(const lowlat_settings &settings);
@@ -33,9 +34,11 @@ public:
 
     void bind(const OpenQueue &open_queue);
     void connect(const std::optional<lowlat_path> &path);
+    void set_route(const lowlat_path &path);
+    void join(const lowlat_address &group);
     Attachment attach(const lowlat_holder &holder, uint32_t flags);
 
-    // Follows the device, and resets a queue pair that has failed.
+    // Follows the device, resets a queue pair that has failed, and passes on calls for routes.
     void tend();
 
     [[nodiscard]] Observed observe() const;
@@ -50,10 +53,12 @@ private:
     bool poll_here();
     [[nodiscard]] lowlat_state observed_state() const;
     void update_state();
-    int restart_queue();
+    int restart_queue(bool connect);
+    void resume_queue();
     void reset_queue();
     void use_queue(const OpenQueue &open_queue);
     void close_queue();
+    Queue &datagram_queue();
     void use_memory(std::unique_ptr<Memory> memory);
     void replace_damaged_memory();
     void settle_sends();
@@ -61,7 +66,7 @@ private:
 
     alignas(LOWLAT_LINE_SIZE) lowlat_engine engine_{};
     lowlat_port port_{};
-    std::vector<lowlat_delivery> deliveries_;
+    std::vector<std::byte> private_memory_;
     Member member_;
 
     std::string name_;
@@ -75,7 +80,7 @@ private:
     uint32_t generation_ = 1;
     uint64_t next_reset_at_ = 0;
     bool was_bound_ = false;
-    bool failed_ = false; // the path could not be applied
+    bool failed_ = false; // the path could not be applied, or has ended
     bool removed_ = false;
 };
 

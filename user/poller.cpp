@@ -113,6 +113,11 @@ bool Poller::leaves_hot_list(Member &member, uint64_t now) {
         care_.ring();
         return true;
     }
+    if (std::exchange(member.engine_.calls_for_route, false)) {
+        member.calls_for_route_ = true;
+        care_.ring();
+        return false;
+    }
     member.woken_at_ = now;
     member.parked_ = true;
     member.needs_resume_ = lowlat_engine_park(&member.engine_);
@@ -129,7 +134,8 @@ void Poller::spin() {
         for (auto each = hot_.begin(); each != hot_.end();) {
             lowlat_engine *engine = &(*each)->engine_;
             const bool worked = lowlat_engine_poll(engine, now);
-            if (unlikely(engine->faulted || (!worked && lowlat_engine_is_idle(engine, now))) &&
+            if (unlikely(engine->faulted || engine->calls_for_route ||
+                         (!worked && lowlat_engine_is_idle(engine, now))) &&
                 leaves_hot_list(**each, now))
                 each = hot_.erase(each);
             else

@@ -28,6 +28,7 @@ public:
 
     // Whether the poller has set the channel aside, for the control plane to mend.
     [[nodiscard]] bool needs_care() const { return needs_care_; }
+    bool take_call_for_route() { return calls_for_route_.exchange(false); }
 
 private:
     friend class Poller;
@@ -46,6 +47,7 @@ private:
     std::atomic<bool> parked_ = false;
     std::atomic<uint64_t> woken_at_ = 0;
     std::atomic<bool> needs_care_ = false;
+    std::atomic<bool> calls_for_route_ = false;
     bool needs_resume_ = false; // the poller's own
 };
 

@@ -11,7 +11,7 @@ namespace lowlat::user {
 class Queue {
 public:
     struct Owner {
-        const lowlat_engine &engine;
+        lowlat_engine &engine;
         lowlat_port &port;
         Member &member;
     };
@@ -29,6 +29,13 @@ public:
     // Empties the queue pair in place, so that it keeps its number; then connects it, given a
     // path. Returns 0 or an errno value.
     virtual int restart(const std::optional<lowlat_path> &path) = 0;
+
+    // Stops the queue pair, and lets the engine take what had completed.
+    virtual void halt() = 0;
+
+    // On ud. A route fails with EAGAIN as lowlat_engine_swap_route() does.
+    virtual void set_route(const lowlat_path &path) = 0;
+    virtual void join(const lowlat_address &group) = 0;
 
     [[nodiscard]] virtual Observed::Queue describe() const = 0;
     [[nodiscard]] virtual bool has_link() const = 0;

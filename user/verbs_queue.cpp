@@ -10,7 +10,7 @@ namespace lowlat::user {
 namespace {
 
 constexpr uint32_t inline_bytes = 128;
-constexpr uint32_t least_receives = 1024;
+constexpr int most_flush_waits = 10;
 
 template <typename T> T *made(T *handle, const char *what) {
     if (handle == nullptr)
@@ -31,23 +31,48 @@ void discard_completions(const CompletionQueue &cq) {
         ibv_end_poll(cq.get());
 }
 
+ibv_qp_type type_of(uint32_t wire) {
+    if (wire == LOWLAT_WIRE_HSB)
+        return IBV_QPT_UC;
+    return wire == LOWLAT_WIRE_RC ? IBV_QPT_RC : IBV_QPT_UD;
+}
+
+// What each wire's queue pair is given on entering INIT, RTR and RTS.
+std::array<int, 3> masks_of(uint32_t wire) {
+    constexpr int for_init = IBV_QP_PKEY_INDEX | IBV_QP_PORT;
+    constexpr int for_peer = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
+    if (wire == LOWLAT_WIRE_HSB)
+        return {for_init | IBV_QP_ACCESS_FLAGS, for_peer, IBV_QP_SQ_PSN};
+    if (wire == LOWLAT_WIRE_UD)
+        return {for_init | IBV_QP_QKEY, 0, IBV_QP_SQ_PSN};
+    return {for_init | IBV_QP_ACCESS_FLAGS,
+            for_peer | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+            IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+                IBV_QP_MAX_QP_RD_ATOMIC};
+}
+
+void destroy_route(void *route) {
+    if (route != nullptr)
+        ibv_destroy_ah(static_cast<ibv_ah *>(route));
+}
+
 class VerbsQueue final : public Queue {
 public:
     VerbsQueue(std::shared_ptr<Device> device, Events &wakeups, const Owner &owner)
         : device_(std::move(device)), engine_(owner.engine), port_(owner.port),
           pd_(made(ibv_alloc_pd(context()), "making its protection domain")),
           completions_(made(ibv_create_comp_channel(context()), "making its completion channel")) {
-        // Deeper than the ring, so that frames beyond it are seen, and counted as dropped.
-        port_.receive_depth =
-            std::min(std::max(2 * engine_.layout.pair.descriptors, least_receives),
-                     device_->most_requests()) /
-            LOWLAT_PORT_REPOST * LOWLAT_PORT_REPOST;
+        port_.receive_depth = std::min(engine_.layout.receives, device_->most_requests()) /
+                              LOWLAT_PORT_REPOST * LOWLAT_PORT_REPOST;
+        port_.datagrams = wire() == LOWLAT_WIRE_UD;
         port_.max_inline = inline_bytes;
         for (size_t i = 0; i + 1 < LOWLAT_PORT_REPOST; i++)
             port_.receives[i].next = &port_.receives[i + 1];
 
         enter_thread_domain();
-        recv_cq_ = create_cq(port_.receive_depth, IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM);
+        recv_cq_ =
+            create_cq(port_.receive_depth, IBV_WC_EX_WITH_BYTE_LEN | IBV_WC_EX_WITH_IMM |
+                                               (port_.datagrams ? IBV_WC_EX_WITH_SRC_QP : 0));
         send_cq_ = create_cq(LOWLAT_PORT_SENDS, 0);
         create_qp();
         port_.recv_cq = recv_cq_.get();
@@ -61,12 +86,27 @@ public:
         });
     }
 
+    VerbsQueue(const VerbsQueue &) = delete;
+    VerbsQueue &operator=(const VerbsQueue &) = delete;
+    VerbsQueue(VerbsQueue &&) = delete;
+    VerbsQueue &operator=(VerbsQueue &&) = delete;
+
+    ~VerbsQueue() override {
+        for (const ibv_gid &group : groups_)
+            ibv_detach_mcast(qp_.get(), &group, 0);
+        qp_.reset();
+        for (uint32_t place = 0; port_.datagrams && place <= LOWLAT_MAX_PEERS; place++)
+            destroy_route(lowlat_engine_take_route(&engine_, place));
+    }
+
     void register_memory(uint8_t *memory) override {
         const lowlat_ring_pair &pair = engine_.layout.pair;
-        Region remote(made(ibv_reg_mr_iova(pd_.get(), memory + pair.rx_slots_offset,
-                                           size_t{pair.slots} * pair.slot_stride, 0,
-                                           IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
-                           "registering its memory"));
+        Region remote;
+        if (wire() == LOWLAT_WIRE_HSB)
+            remote.reset(made(ibv_reg_mr_iova(pd_.get(), memory + pair.rx_slots_offset,
+                                              size_t{pair.slots} * pair.slot_stride, 0,
+                                              IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE),
+                              "registering its memory"));
         Region local(
             made(ibv_reg_mr(pd_.get(), memory, engine_.layout.size, IBV_ACCESS_LOCAL_WRITE),
                  "registering its memory"));
@@ -83,15 +123,58 @@ public:
         return error;
     }
 
-    [[nodiscard]] Observed::Queue describe() const override {
-        return {device_->name(), qp_->qp_num, remote_->rkey, 0};
+    void halt() override {
+        if (wire() != LOWLAT_WIRE_RC || !engine_.connected)
+            return;
+        ibv_qp_attr attributes{};
+        attributes.qp_state = IBV_QPS_ERR;
+        ibv_modify_qp(qp_.get(), &attributes, IBV_QP_STATE);
+        for (int waits = 0; !lowlat_engine_salvage(&engine_) && waits < most_flush_waits; waits++)
+            std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
+
+    void set_route(const lowlat_path &path) override {
+        ibv_ah_attr address = address_of(path);
+        void *route = made(ibv_create_ah(pd_.get(), &address), "making a route");
+        const bool taken = lowlat_engine_swap_route(&engine_, &path, &route);
+        destroy_route(route);
+        if (!taken)
+            fail(EAGAIN, "making a route");
+    }
+
+    void join(const lowlat_address &group) override {
+        ibv_gid gid{};
+        std::ranges::copy(group.gid, std::begin(gid.raw));
+        const auto same = [&](const ibv_gid &each) {
+            return std::ranges::equal(each.raw, gid.raw);
+        };
+        if (std::ranges::any_of(groups_, same))
+            return;
+        if (const int error = ibv_attach_mcast(qp_.get(), &gid, 0))
+            fail(error, "joining a group");
+        groups_.push_back(gid);
+    }
+
+    [[nodiscard]] Observed::Queue describe() const override {
+        Observed::Queue queue;
+        queue.device = device_->name();
+        queue.qpn = qp_->qp_num;
+        queue.groups = static_cast<uint32_t>(groups_.size());
+        if (remote_) {
+            queue.rkey = remote_->rkey;
+            queue.base = 0;
+        }
+        return queue;
+    }
+
     [[nodiscard]] bool has_link() const override { return device_->has_link(); }
     [[nodiscard]] bool broken() const override { return broken_; }
     [[nodiscard]] bool device_is_leaving() const override { return device_->is_leaving(); }
 
 private:
     [[nodiscard]] ibv_context *context() const { return device_->context(); }
+
+    [[nodiscard]] uint32_t wire() const { return engine_.settings.wire; }
 
     // On a ConnectX it gives the queue pair a doorbell of its own, with no lock. It is optional.
     void enter_thread_domain() {
@@ -128,12 +211,13 @@ private:
         attributes.cap = {.max_send_wr = LOWLAT_PORT_SENDS,
                           .max_recv_wr = port_.receive_depth,
                           .max_send_sge = 1,
-                          .max_recv_sge = 1,
+                          .max_recv_sge = port_.datagrams ? LOWLAT_LANDING_PARTS : 1U,
                           .max_inline_data = port_.max_inline};
-        attributes.qp_type = IBV_QPT_UC;
+        attributes.qp_type = type_of(wire());
         attributes.comp_mask = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
         attributes.pd = parent_domain_ ? parent_domain_.get() : pd_.get();
-        attributes.send_ops_flags = IBV_QP_EX_WITH_SEND;
+        attributes.send_ops_flags =
+            port_.datagrams ? IBV_QP_EX_WITH_SEND_WITH_IMM : IBV_QP_EX_WITH_SEND;
         qp_.reset(made(ibv_create_qp_ex(context(), &attributes), "making its queue pair"));
     }
 
@@ -155,51 +239,63 @@ private:
         return error;
     }
 
+    [[nodiscard]] ibv_ah_attr address_of(const lowlat_path &path) const {
+        ibv_ah_attr address{};
+        address.is_global = 1;
+        address.port_num = device_->port();
+        address.grh.sgid_index = static_cast<uint8_t>(path.gid_index);
+        address.grh.hop_limit = path.hop_limit;
+        address.grh.traffic_class = path.traffic_class;
+        std::ranges::copy(path.peer_gid, std::begin(address.grh.dgid.raw));
+        return address;
+    }
+
     int connect(const lowlat_path &path) {
+        const bool hsb = wire() == LOWLAT_WIRE_HSB;
+        const auto [for_init, for_receiving, for_sending] = masks_of(wire());
         ibv_qp_attr attributes{};
         attributes.port_num = device_->port();
-        attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
+        attributes.qp_access_flags = hsb ? IBV_ACCESS_REMOTE_WRITE : 0;
+        attributes.qkey = port_.qkey = path.qkey;
+        attributes.ah_attr = address_of(path);
         attributes.path_mtu = mtu_of(path.mtu);
         attributes.dest_qp_num = path.peer_qpn;
         attributes.rq_psn = path.peer_psn;
         attributes.sq_psn = path.local_psn;
-        attributes.ah_attr.is_global = 1;
-        attributes.ah_attr.port_num = device_->port();
-        attributes.ah_attr.grh.sgid_index = static_cast<uint8_t>(path.gid_index);
-        attributes.ah_attr.grh.hop_limit = path.hop_limit;
-        attributes.ah_attr.grh.traffic_class = path.traffic_class;
-        std::ranges::copy(path.peer_gid, std::begin(attributes.ah_attr.grh.dgid.raw));
+        attributes.min_rnr_timer = LOWLAT_RC_RNR_TIMER;
+        attributes.timeout = LOWLAT_RC_TIMEOUT;
+        attributes.retry_cnt = LOWLAT_RC_RETRIES;
+        attributes.rnr_retry = LOWLAT_RC_RNR_FOR_EVER;
         const auto enter = [&](ibv_qp_state state, int mask) {
             attributes.qp_state = state;
             return ibv_modify_qp(qp_.get(), &attributes, IBV_QP_STATE | mask);
         };
 
-        if (const int error =
-                enter(IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS))
+        if (const int error = enter(IBV_QPS_INIT, for_init))
             return error;
-        for (uint32_t posted = 0; posted < port_.receive_depth; posted += LOWLAT_PORT_REPOST)
+        for (uint32_t posted = 0; hsb && posted < port_.receive_depth; posted += LOWLAT_PORT_REPOST)
             if (!lowlat_port_repost(&port_))
                 return EIO;
-        if (const int error =
-                enter(IBV_QPS_RTR, IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN))
+        if (const int error = enter(IBV_QPS_RTR, for_receiving))
             return error;
-        return enter(IBV_QPS_RTS, IBV_QP_SQ_PSN);
+        return enter(IBV_QPS_RTS, for_sending);
     }
 
     std::shared_ptr<Device> device_;
-    const lowlat_engine &engine_;
+    lowlat_engine &engine_;
     lowlat_port &port_;
     Device::FaultFlag broken_ = false;
 
     Handle<ibv_pd, ibv_dealloc_pd> pd_;
     Handle<ibv_td, ibv_dealloc_td> thread_domain_;
     Handle<ibv_pd, ibv_dealloc_pd> parent_domain_;
-    Region remote_; // the RX slots alone, at address 0
-    Region local_;  // everything, for sends; no peer can use it
+    Region remote_; // the RX slots alone, at address 0; only on hsb
+    Region local_;  // everything; no peer can use it
     Handle<ibv_comp_channel, ibv_destroy_comp_channel> completions_;
     CompletionQueue recv_cq_;
     CompletionQueue send_cq_;
     Handle<ibv_qp, ibv_destroy_qp> qp_;
+    std::vector<ibv_gid> groups_;
     Events::Watch watch_;
 };
 

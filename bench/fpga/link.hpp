@@ -27,7 +27,7 @@ public:
     // Where the next frame is built; empty while the send queue is full.
     std::span<std::byte> next_frame();
     // `psn` is that of the frame's last packet. Nothing leaves before write_staged().
-    void stage_frame(uint32_t page, uint64_t psn);
+    void stage_frame(uint32_t page, uint64_t psn, bool lose_first_packet = false);
     void write_staged();
     [[nodiscard]] uint32_t packets_per_frame() const { return packets_; }
     [[nodiscard]] bool all_written() const { return frames_staged_ == frames_completed_; }
@@ -38,11 +38,13 @@ public:
 
 private:
     void post_receives();
+    void stage_packets();
     std::span<std::byte> buffer(uint64_t index);
 
     Target target_;
     uint32_t packet_size_;
     uint32_t packets_;
+    uint32_t buffer_size_;
     uint32_t send_depth_;
     uint32_t receive_depth_;
     uint32_t signal_every_;
@@ -54,6 +56,11 @@ private:
     std::vector<ibv_send_wr> writes_;
     std::vector<ibv_sge> segments_;
     size_t writes_staged_ = 0;
+
+    // Of the latest frame. One that is too long for the send queue goes in parts.
+    uint32_t page_ = 0;
+    uint64_t psn_ = 0;
+    uint32_t next_packet_;
 
     Gid gid_;
     verbs::QueuePair queue_; // its memory has the receive buffers, then the frames

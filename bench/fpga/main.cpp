@@ -77,6 +77,8 @@ std::optional<Options> parse_options(int argc, char **argv) {
     add_value(app, "--skip-every", plan.skip_every, {2, most_frames},
               "Lose the last frames of every N");
     add_value(app, "--skip-run", plan.skip_run, {1, most_frames}, "How many to lose each time");
+    add_value(app, "--hole-every", plan.hole_every, {1, most_frames},
+              "Lose the first packet of every Nth frame that has several");
     add_value(app, "--restart-at", plan.restart_at, {1, most_frames},
               "Zero the PSN and the page at this frame, as a reset does");
     app.add_flag("!--no-replies", plan.expect_replies, "Do not wait for replies, or miss them");

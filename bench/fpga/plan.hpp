@@ -16,6 +16,7 @@ struct Target {
     uint32_t pages = 0;
     uint32_t stride = 0;
     uint32_t frame_size = 0;
+    bool metadata = false;
 };
 
 // It throws if no FPGA could write to that channel.
@@ -31,6 +32,7 @@ struct Plan {
     uint64_t first_page = 0;
     uint64_t skip_every = 0;
     uint64_t skip_run = 1;
+    uint64_t hole_every = 0;
     uint64_t restart_at = 0;
     bool expect_replies = true;
     bool sleep = false;

@@ -87,7 +87,8 @@ private:
             fill(link_.next_frame(), number);
             frames_[number] = {Clock::now(),
                                plan_.expect_replies ? State::awaited : State::overdue};
-            link_.stage_frame(static_cast<uint32_t>(page_), psn_ - 1);
+            link_.stage_frame(static_cast<uint32_t>(page_), psn_ - 1,
+                              plan_.hole_every != 0 && next_ % plan_.hole_every == 0);
             link_.write_staged();
             outcome_.sent++;
             awaited_ += plan_.expect_replies ? 1 : 0;

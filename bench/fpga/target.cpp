@@ -18,8 +18,8 @@ Target target_of(const ChannelInfo &info) {
                       "permission denied: the rkey of channel '{}' is hidden from "
                       "you; run the command again with sudo",
                       info.name);
-    return {*address,   *info.qpn,   *info.rkey,    info.base.value_or(0),
-            info.slots, info.stride, info.slot_size};
+    return {*address,   *info.qpn,   *info.rkey,     info.base.value_or(0),
+            info.slots, info.stride, info.slot_size, info.metadata};
 }
 
 } // namespace lowlat::fpga

@@ -18,6 +18,7 @@ std::string_view measure_name(Measure measure);
 inline constexpr std::string_view plain = "plain";
 
 inline constexpr uint32_t smallest_message = 2;
+inline constexpr uint32_t largest_message = 1U << 20U;
 inline constexpr uint64_t most_messages = 100'000'000; // each round trip is kept, in 8 bytes
 
 // An empty optional is chosen to suit the machine.

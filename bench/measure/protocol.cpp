@@ -92,7 +92,7 @@ Fields to_fields(const Setup &setup) {
 
 Setup read_setup(const Fields &fields) {
     return {fields.text("engine"),
-            static_cast<uint32_t>(fields.number("size", smallest_message, LOWLAT_MAX_SLOT_SIZE)),
+            static_cast<uint32_t>(fields.number("size", smallest_message, largest_message)),
             static_cast<uint32_t>(fields.number("batch", 1, LOWLAT_MAX_BATCH)),
             fields.number("idle_channels")};
 }
@@ -115,7 +115,7 @@ fpga::Target read_target(const Fields &fields) {
             fields.number("base", 0, UINT64_MAX),
             static_cast<uint32_t>(fields.number("pages", 1, LOWLAT_MAX_HSB_SLOTS)),
             fields.number("stride"),
-            static_cast<uint32_t>(fields.number("size", smallest_message, LOWLAT_MAX_SLOT_SIZE))};
+            static_cast<uint32_t>(fields.number("size", smallest_message, largest_message))};
 }
 
 Fields to_fields(const Inside &inside) {

@@ -20,3 +20,6 @@ target_link_libraries(table-counted PRIVATE lowlat-client-static)
 
 add_executable(table-memory memory.cpp)
 target_link_libraries(table-memory PRIVATE lowlat-user)
+
+add_executable(table-datagrams datagrams.cpp)
+target_link_libraries(table-datagrams PRIVATE lowlat-client-static)

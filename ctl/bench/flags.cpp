@@ -119,8 +119,8 @@ private:
 
     void add_load() {
         Plan &plan = options_.plan;
-        add_sweep("--sizes", plan.sizes, smallest_message, LOWLAT_MAX_SLOT_SIZE,
-                  "Bytes in a message", "32,56 or 2..4096");
+        add_sweep("--sizes", plan.sizes, smallest_message, largest_message, "Bytes in a message",
+                  "32,56 or 2..4096");
         add_sweep("--batches", plan.batches, 1, LOWLAT_MAX_BATCH, "The poller's batch", "1..64");
         add_sweep("--idle-channels", plan.idle_channels, 0, most_idle_channels,
                   "Other channels on the poller", "0,255");

@@ -60,7 +60,9 @@ choose_machine() {
 run_qemu() {
     local name=$1 kernel=$2 job=$3 share=security_model=none,multidevs=remap
     choose_machine "$name"
-    exec "${qemu[@]}" -no-reboot -serial "file:$job/console" \
+    [ -z "${boot_link:-}" ] || qemu+=(-netdev "socket,id=link,$boot_link"
+        -device "virtio-net-pci,netdev=link,mac=${boot_mac:-},host_mtu=4200,romfile=")
+    exec "${qemu[@]}" -no-reboot -pidfile "$job/qemu.pid" -serial "file:$job/console" \
         -kernel "$kernel/vmlinuz" -initrd "$job/initramfs" -append "$boot_options" \
         -virtfs "local,path=/,mount_tag=host,readonly=on,$share" \
         -virtfs "local,path=$job,mount_tag=job,$share" \
@@ -70,6 +72,7 @@ run_qemu() {
 }
 
 # boot KERNEL CMD...: runs CMD as root in the current folder, and gives its output and status.
+# For a pair of guests, $boot_link and $boot_mac make an eth0, and $boot_job is their /run/job.
 boot() (
     local name=$1 system='' programs=$BUILD kernel module job guest='' folder=$PWD command=("${@:2}")
     if is_arm64 "$name"; then
@@ -85,7 +88,7 @@ boot() (
     module=$(build_module "$name")
     index_module "$kernel" "$module"
 
-    job=$(mktemp -d)
+    job=${boot_job:-$(mktemp -d)}
     trap '[ -z "$guest" ] || kill "$guest" 2>/dev/null; rm -rf "$job"' EXIT
     make_initramfs "$kernel" "$system" "$job/tree" >"$job/initramfs"
     cp "$ROOT/scripts/vm/guest-init.sh" "$job/"

@@ -14,7 +14,9 @@ for name in $(cat include/uapi/lowlat/abi/*.h | sed -nE 's/^struct (\w+) \{/\1/p
 done
 
 diff <(nm -D --defined-only "$1" | awk '$2 == "T" { print $3 }' | sort) - <<'SYMBOLS'
+lowlat_address_to@@LOWLAT_1
 lowlat_arm@@LOWLAT_1
+lowlat_check_crc@@LOWLAT_1
 lowlat_claim@@LOWLAT_1
 lowlat_close@@LOWLAT_1
 lowlat_discard@@LOWLAT_1
@@ -23,10 +25,14 @@ lowlat_fd@@LOWLAT_1
 lowlat_flush@@LOWLAT_1
 lowlat_forward@@LOWLAT_1
 lowlat_get_info@@LOWLAT_1
+lowlat_get_metadata@@LOWLAT_1
 lowlat_memory@@LOWLAT_1
 lowlat_open@@LOWLAT_1
 lowlat_overrun@@LOWLAT_1
+lowlat_parse_address@@LOWLAT_1
 lowlat_receive@@LOWLAT_1
 lowlat_release@@LOWLAT_1
 lowlat_send@@LOWLAT_1
+lowlat_sender@@LOWLAT_1
+lowlat_unconfirmed@@LOWLAT_1
 SYMBOLS

@@ -3,6 +3,7 @@
 #ifndef LOWLAT_PORT_H
 #define LOWLAT_PORT_H
 
+#include "core/port_types.h"
 #include "user/barriers.h"
 
 #include <stdlib.h>
@@ -21,12 +22,21 @@ struct fake_arrival {
     __u32 length;
 };
 
+/* On rc and ud, an arrival's kind is 1 with an immediate, 0 without, or a negative fault. */
+struct fake_receive {
+    struct lowlat_landing landing;
+    __u32 sender_qpn;
+};
+
 struct fake_send {
     const __u8 *payload;
     __u32 length;
     bool borrowed;
     bool signalled;
     __u64 token;
+    void *route;
+    __u32 qpn;
+    __u32 immediate;
     __u8 copy[FAKE_INLINE];
 };
 
@@ -43,6 +53,7 @@ struct lowlat_port {
 
     __u32 receives_posted, arrived, polled, batch_start;
     struct fake_arrival arrivals[FAKE_RECEIVES];
+    struct fake_receive receives[FAKE_RECEIVES];
 
     __u32 posted, transmitted, reaped;
     struct fake_send sends[LOWLAT_PORT_SENDS];
@@ -76,14 +87,43 @@ static inline int lowlat_port_completion(const struct lowlat_port *port, __u32 i
     return arrival->kind;
 }
 
+static inline enum lowlat_fault lowlat_port_message(const struct lowlat_port *port, __u32 index,
+                                                    struct lowlat_arrival *arrival) {
+    int kind = lowlat_port_completion(port, index, &arrival->immediate, &arrival->length);
+
+    arrival->qpn = port->receives[(port->batch_start + index) % FAKE_RECEIVES].sender_qpn;
+    arrival->has_immediate = kind > 0;
+    return kind < 0 ? (enum lowlat_fault) - kind : LOWLAT_FAULT_NONE;
+}
+
+static inline void lowlat_port_stage_receive(struct lowlat_port *port, __u32 index,
+                                             const struct lowlat_landing *landing) {
+    fake_require(index < LOWLAT_PORT_REPOST);
+    fake_require(landing->payload + landing->size <= port->memory + port->memory_size);
+    port->receives[(port->receives_posted + index) % FAKE_RECEIVES].landing = *landing;
+}
+
+static inline bool lowlat_port_post_receives(struct lowlat_port *port, __u32 count) {
+    port->receives_posted += count;
+    fake_require(port->receives_posted - port->polled <= FAKE_RECEIVES);
+    return true;
+}
+
+static inline void lowlat_port_address(struct lowlat_port *port, __u32 index, void *route,
+                                       __u32 qpn, __u32 immediate) {
+    struct fake_send *send = &port->sends[(port->posted + index) % LOWLAT_PORT_SENDS];
+
+    send->route = route;
+    send->qpn = qpn;
+    send->immediate = immediate;
+}
+
 static inline __u32 lowlat_port_depth(const struct lowlat_port *port) {
     return sizeof(port->arrivals) / sizeof(port->arrivals[0]);
 }
 
 static inline bool lowlat_port_repost(struct lowlat_port *port) {
-    port->receives_posted += LOWLAT_PORT_REPOST;
-    fake_require(port->receives_posted - port->polled <= FAKE_RECEIVES);
-    return true;
+    return lowlat_port_post_receives(port, LOWLAT_PORT_REPOST);
 }
 
 static inline bool lowlat_port_stage(struct lowlat_port *port, __u32 index, const __u8 *payload,

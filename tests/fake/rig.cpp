@@ -39,8 +39,9 @@ Rig::Rig(const lowlat_settings &settings) : memfd(memfd_create("rig", MFD_CLOEXE
     port.max_inline = FAKE_INLINE;
     port.notify_fd = notify.get();
 
-    deliveries_.resize(layout.pair.descriptors);
-    lowlat_engine_init(&engine, &settings, &layout, &port, deliveries_.data());
+    path.mtu = LOWLAT_MAX_DATAGRAM;
+    private_memory_.resize(lowlat_engine_private_size(&settings, &layout));
+    lowlat_engine_init(&engine, &settings, &layout, &port, private_memory_.data());
     lowlat_engine_set_memory(&engine, memory);
     lowlat_engine_set_state(&engine, LOWLAT_STATE_UP, 1);
     reset_port(settings.wire != LOWLAT_WIRE_LOOP);
@@ -60,7 +61,7 @@ void Rig::attach(uint32_t flags) {
 
 void Rig::detach() {
     drain();
-    if (engine.sends_borrowing != 0)
+    if (lowlat_engine_must_recall_sends(&engine))
         reset_port(true);
     lowlat_engine_detach(&engine);
 }
@@ -68,9 +69,10 @@ void Rig::detach() {
 void Rig::reset_port(bool connected) {
     port.send_failed = false;
     port.polled = port.arrived;
-    port.receives_posted = port.arrived + (connected ? FAKE_RECEIVES : 0);
+    port.receives_posted =
+        port.arrived + (connected && engine.settings.wire == LOWLAT_WIRE_HSB ? FAKE_RECEIVES : 0);
     port.reaped = port.transmitted = port.posted;
-    lowlat_engine_port_reset(&engine, connected);
+    lowlat_engine_port_reset(&engine, connected ? &path : nullptr);
 }
 
 std::optional<uint64_t> Rig::maybe(lowlat_counter counter) const {

@@ -74,13 +74,14 @@ public:
     }
 
     lowlat_port port{};
+    lowlat_path path{};
     lowlat_engine engine{};
     lowlat_ring ring{};
     Fd memfd;
     Fd notify{eventfd(0, EFD_NONBLOCK)};
 
 private:
-    std::vector<lowlat_delivery> deliveries_;
+    std::vector<std::byte> private_memory_;
     std::vector<uint32_t> scratch_;
 };
 

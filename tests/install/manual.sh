@@ -28,7 +28,7 @@ completes() {
 completes 'lowlatctl s' 'stats send'
 completes 'lowlatctl channel c' 'connect'
 completes 'lowlatctl channel add x --sl' '--slots --slot-size'
-completes 'lowlatctl channel add x --wire ' 'hsb loop'
+completes 'lowlatctl channel add x --wire ' 'hsb rc ud loop'
 completes 'lowlatctl stats --p' '--prometheus'
 
 # The example is valid as shipped, and with its settings switched on.

@@ -68,11 +68,11 @@ TEST_CASE("settings survive being written as words") {
 
 TEST_CASE("a bad setting is named, with what would be valid") {
     const auto [words, message] = GENERATE(table<Words, std::string>({
-        {Words{}, "wire: it is missing; use hsb or loop"},
-        {{{"wire", "tcp\n"}}, "wire: 'tcp\\x0a' is not valid; use hsb or loop"},
+        {Words{}, "wire: it is missing; use hsb, rc, ud or loop"},
+        {{{"wire", "tcp\n"}}, "wire: 'tcp\\x0a' is not valid; use hsb, rc, ud or loop"},
         {{{"wire", "hsb"}, {"slots", "4097"}},
          "slots: '4097' is not valid; use a whole number from 1 to 4096"},
-        {{{"wire", "hsb"}, {"slot_size", "0"}}, "slot_size: '0' is not valid; use 1 to 1048576 "},
+        {{{"wire", "hsb"}, {"slot_size", "0"}}, "slot_size: '0' is not valid; use 1 to 67108864 "},
         {{{"wire", "hsb"}, {"slotz", "1"}}, "slotz: no such setting; use wire, device, engine"},
         {{{"wire", "hsb"}, {"idle", "5"}}, "idle: '5' is not valid; use a time from 0s to 3600s"},
         {{{"wire", "hsb"}, {"idle", "1s"}, {"turnaround_budget", "4us"}},
@@ -80,8 +80,8 @@ TEST_CASE("a bad setting is named, with what would be valid") {
         {{{"wire", "hsb"}, {"peer", "192.0.2.2"}}, "qpn: it is missing"},
         {{{"wire", "hsb"}, {"qpn", "2"}}, "peer: it is missing"},
         {{{"wire", "hsb"}, {"peer", "224.0.0.1"}, {"qpn", "2"}}, "peer: '224.0.0.1' is not valid"},
-        {{{"wire", "loop"}, {"device", "rxe0"}}, "device: the loop wire has no network"},
-        {{{"wire", "loop"}, {"reflect", "true"}}, "reflect: the loop wire has no peer"},
+        {{{"wire", "loop"}, {"device", "rxe0"}}, "device: it does not apply to the loop wire"},
+        {{{"wire", "loop"}, {"reflect", "true"}}, "reflect: it does not apply to the loop wire"},
     }));
     CHECK_THROWS_WITH(Settings::from_words(words), Catch::Matchers::StartsWith(message));
 }

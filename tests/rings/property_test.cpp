@@ -247,8 +247,8 @@ TEST_CASE("a client that scribbles on everything cannot harm the engine or the n
     for (int step = 0; step < steps; step++) {
         words[random.below(rig.engine.layout.pair.tx_slots_offset / sizeof(*words))] = wild();
         rig.engine.control->release.rx_released = wild();
-        *lowlat_ring_tx_cell(&rig.ring, rig.engine.tx_next) = {
-            wild(), wild(), wild(), wild(), wild(), wild(), wild()};
+        *lowlat_ring_tx_cell(&rig.ring, rig.engine.tx_next) = {wild(), wild(), wild(), wild(),
+                                                               wild(), wild(), wild()};
         if (is_hsb)
             rig.frames(random.below(2));
         rig.pass(100);

@@ -3,6 +3,7 @@
 #ifndef LOWLAT_PORT_H
 #define LOWLAT_PORT_H
 
+#include "core/port_types.h"
 #include "user/barriers.h"
 
 enum { LOWLAT_PORT_REPOST = 16, LOWLAT_PORT_SENDS = 256, COUNTED_INLINE = 128 };
@@ -84,5 +85,12 @@ static inline int lowlat_port_reap(struct lowlat_port *port, __u64 *token) {
 static inline bool lowlat_port_arm(const struct lowlat_port *port) { return !port->arrived; }
 
 static inline void lowlat_port_notify(const struct lowlat_port *port) { (void)port; }
+
+/* Only hsb is counted. */
+#define lowlat_port_message(port, index, arrival)                                                  \
+    (memset(arrival, 0, sizeof(*(arrival))), LOWLAT_FAULT_OTHER)
+#define lowlat_port_stage_receive(port, index, landing) ((void)(landing))
+#define lowlat_port_post_receives(port, count) false
+#define lowlat_port_address(port, index, route, qpn, immediate) ((void)0)
 
 #endif

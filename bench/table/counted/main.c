@@ -70,8 +70,8 @@ int main(int argc, char **argv) {
     require(memory);
     lowlat_engine_init(&engine, &settings, &layout, &port, deliveries);
     lowlat_engine_set_memory(&engine, memory);
-    lowlat_engine_port_reset(&engine, true);
-    lowlat_engine_attach(&engine, true);
+    lowlat_engine_port_reset(&engine, &(struct lowlat_path){0});
+    lowlat_engine_attach(&engine, LOWLAT_ATTACH_KEEP_HOT);
     uint32_t *scratch = calloc(lowlat_ring_scratch_words(memory), sizeof(*scratch));
     require(scratch);
     lowlat_ring_init(&ring, memory, scratch);

@@ -30,11 +30,13 @@ struct lowlat_channel;
 
 struct lowlat_info {
     uint32_t state;      /* enum lowlat_state */
-    uint32_t generation; /* rises when the QP number or the rkey changes */
+    uint32_t generation; /* rises with a new QP number, rkey, or connection */
     uint32_t wire;       /* enum lowlat_wire */
     uint32_t slots;
     uint32_t slot_size;
-    uint32_t reserved[11];
+    uint32_t largest_send; /* the slot's size or, on ud, a smaller MTU */
+    uint32_t metadata;     /* 1 if frames have it */
+    uint32_t reserved[9];
 };
 
 /* This thread's latest failure, in words for people. */
@@ -82,8 +84,33 @@ LOWLAT_API void lowlat_discard(struct lowlat_channel *channel, struct lowlat_buf
 LOWLAT_API int lowlat_forward(struct lowlat_channel *channel, const struct lowlat_message *message,
                               int64_t timeout_ns);
 
-/* Waits until every send has left. Returns -ETIMEDOUT, or -EIO if any failed since last asked. */
+/*
+ * Waits until every send has left or, on rc, is confirmed. Returns -ETIMEDOUT, or -EIO if any
+ * failed since last asked.
+ */
 LOWLAT_API int lowlat_flush(struct lowlat_channel *channel, int64_t timeout_ns);
+
+/*
+ * Gives the numbers of up to `most` failed sends that it has not given before, oldest first, and
+ * returns how many. Each may have arrived or not, and is never sent again.
+ */
+LOWLAT_API int lowlat_unconfirmed(struct lowlat_channel *channel, uint32_t *numbers, size_t most);
+
+/* On ud: who sent a held message, and where a claimed buffer is to go instead. */
+LOWLAT_API int lowlat_sender(const struct lowlat_channel *channel,
+                             const struct lowlat_message *message, struct lowlat_address *address);
+LOWLAT_API int lowlat_address_to(struct lowlat_channel *channel, struct lowlat_buffer *buffer,
+                                 const struct lowlat_address *address);
+
+/* From IPv4 or IPv6 text. For a multicast group, `qpn` is ignored. */
+LOWLAT_API int lowlat_parse_address(const char *ip, uint32_t qpn, struct lowlat_address *address);
+
+/* For a held frame, on hsb with metadata; otherwise -ENODATA. A wrong CRC is -EBADMSG. */
+LOWLAT_API int lowlat_get_metadata(const struct lowlat_channel *channel,
+                                   const struct lowlat_message *message,
+                                   struct lowlat_metadata *metadata);
+LOWLAT_API int lowlat_check_crc(const struct lowlat_channel *channel,
+                                const struct lowlat_message *message);
 
 /*
  * For an event loop. Call lowlat_arm() with LOWLAT_WAIT_RX (a message) or LOWLAT_WAIT_TX (room to

@@ -15,6 +15,7 @@
 #include <string>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 namespace lowlat {
 
@@ -44,6 +45,13 @@ inline int64_t to_ns(Timeout timeout) {
 }
 
 } // namespace detail
+
+// For a multicast group, `qpn` is ignored.
+inline lowlat_address parse_address(const std::string &ip, uint32_t qpn = 0) {
+    lowlat_address address{};
+    detail::check(lowlat_parse_address(ip.c_str(), qpn, &address));
+    return address;
+}
 
 // A received message, read in place. Destroying it releases its slot.
 class Message {
@@ -82,6 +90,24 @@ public:
         return channel_ == nullptr || lowlat_overrun(channel_, &raw_) != 0;
     }
 
+    // On ud.
+    [[nodiscard]] lowlat_address sender() const {
+        lowlat_address address{};
+        detail::check(lowlat_sender(holder(), &raw_, &address));
+        return address;
+    }
+
+    // These two on hsb with metadata. A frame that lost a packet has the wrong CRC.
+    [[nodiscard]] lowlat_metadata metadata() const {
+        lowlat_metadata metadata{};
+        detail::check(lowlat_get_metadata(holder(), &raw_, &metadata));
+        return metadata;
+    }
+    [[nodiscard]] bool crc_matches() const {
+        const int result = lowlat_check_crc(holder(), &raw_);
+        return result != -EBADMSG && detail::check(result) == 0;
+    }
+
     void release() noexcept {
         if (channel_ != nullptr)
             lowlat_release(std::exchange(channel_, nullptr), &raw_, 1);
@@ -89,6 +115,13 @@ public:
 
 private:
     friend class Channel;
+
+    [[nodiscard]] const lowlat_channel *holder() const {
+        if (channel_ == nullptr)
+            throw Error(EINVAL, "the message is not held");
+        return channel_;
+    }
+
     lowlat_channel *channel_ = nullptr;
     lowlat_message raw_{};
 };
@@ -128,6 +161,14 @@ public:
         detail::check(lowlat_send(channel_, &raw_, 1));
     }
 
+    // On ud, before sending: instead of the request's sender or the channel's peer.
+    void address_to(const lowlat_address &address) {
+        detail::check(lowlat_address_to(channel_, &raw_, &address));
+    }
+
+    // Once sent: the number by which Channel::unconfirmed() would name it.
+    [[nodiscard]] uint32_t sequence() const { return raw_.sequence; }
+
     void discard() noexcept {
         if (raw_.data != nullptr)
             lowlat_discard(channel_, &raw_);
@@ -142,7 +183,7 @@ private:
 // After a time-out, what its functions return is empty, 0 or false. Other failures throw Error.
 class Channel {
 public:
-    // Flags are LOWLAT_SLEEP and LOWLAT_KEEP_HOT.
+    // The flags are lowlat_open()'s.
     static Channel open(const std::string &name, unsigned flags = 0) {
         lowlat_channel *handle = nullptr;
         detail::check(lowlat_open(name.c_str(), flags, &handle));
@@ -191,8 +232,8 @@ public:
             std::transform(part.begin(), part.end(), batch.begin(),
                            [](const Buffer &buffer) { return buffer.raw_; });
             detail::check(lowlat_send(get(), batch.data(), part.size()));
-            for (auto &buffer : part)
-                buffer.raw_ = {};
+            for (size_t i = 0; i < part.size(); i++)
+                part[i].raw_ = batch[i];
             buffers = buffers.subspan(part.size());
         }
     }
@@ -207,6 +248,14 @@ public:
 
     bool flush(Timeout timeout = forever) {
         return in_time(lowlat_flush(get(), detail::to_ns(timeout)));
+    }
+
+    // The numbers of the sends that have failed since last asked, oldest first.
+    std::vector<uint32_t> unconfirmed() {
+        std::vector<uint32_t> numbers;
+        for (uint32_t number = 0; lowlat_unconfirmed(get(), &number, 1) == 1;)
+            numbers.push_back(number);
+        return numbers;
     }
 
     [[nodiscard]] lowlat_info info() const {

@@ -90,6 +90,8 @@ inline const char *why_unfit(const void *memory) {
         return lowlat_shared_load(reinterpret_cast<const uint32_t *>(
             static_cast<const uint8_t *>(memory) + offset + index * stride));
     };
+    if (static_cast<int32_t>(word(pair.tx_progress_offset, 0, 0) - pair.tx_first) < 0)
+        return "the last client's sends still wait for the peer; call flush() first";
     // An attach leaves every mark and TX descriptor with the number before the first.
     for (uint32_t i = 0; i < pair.descriptors; i++)
         if (word(pair.rx_marks_offset, i, sizeof(uint32_t)) != pair.rx_first - 1 ||

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The two values that an application handles: a received message, and a buffer to send. */
+/* The values that an application handles. */
 #ifndef LOWLAT_MESSAGE_H
 #define LOWLAT_MESSAGE_H
 
@@ -13,7 +13,7 @@ struct lowlat_message {
     uint32_t slot;        /* on hsb, the FPGA's page */
     uint32_t flags;       /* LOWLAT_RX_* */
     uint32_t lost_before; /* lost or dropped since the previous message */
-    uint32_t sender;      /* 0 on a wire with one peer */
+    uint32_t sender;      /* on ud, where a reply goes; otherwise 0 */
     uint64_t arrival_ns;  /* CLOCK_MONOTONIC */
     uint64_t reserved[3];
 };
@@ -26,8 +26,23 @@ struct lowlat_buffer {
     uint32_t slot;
     uint32_t flags;
     uint32_t answers;
-    uint32_t destination; /* 0 on a wire with one peer */
-    uint64_t reserved[4];
+    uint32_t destination; /* 0: the channel's peer */
+    uint32_t sequence;    /* once sent: its number, which counts sends and forwards, and wraps */
+    uint32_t reserved[7];
+};
+
+/* What a Sensor Bridge says of a frame. Its times are on its own clock. */
+struct lowlat_metadata {
+    uint32_t flags;
+    uint32_t psn;
+    uint32_t crc;
+    uint32_t frame_number; /* 16 bits */
+    uint64_t bytes_written;
+    uint64_t frame_seconds; /* when the frame began */
+    uint64_t metadata_seconds;
+    uint32_t frame_ns;
+    uint32_t metadata_ns;
+    uint64_t reserved[6];
 };
 
 #endif

@@ -142,7 +142,10 @@ LOWLAT_INLINE void lowlat_ring_init(struct lowlat_ring *ring, void *memory, uint
         ring->kicks = 0;
 
     ring->rx_next = ring->rx_released = pair->rx_first;
-    ring->tx_next = ring->tx_done = pair->tx_first;
+    ring->tx_next = pair->tx_first;
+    ring->tx_done = lowlat_shared_load(&ring->tx_progress->tx_done); /* (D) */
+    /* Any sends between the two are the last client's, and hold nothing of ours. */
+    memset(ring->tx_holds, 0, 2 * (size_t)pair->descriptors * sizeof(uint32_t));
     lowlat_ring_init_slots(ring, pair->rx_kept);
 }
 

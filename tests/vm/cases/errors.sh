@@ -12,7 +12,7 @@ refused 2 "--cpu: '99' is not valid; use one of this host's CPUs: 0-1" "${add[@]
 refused 2 "--user: 'nemo' is not valid" "${add[@]}" --user nemo
 refused 2 "--qpn: it is missing" "${add[@]}" --peer 192.0.2.2
 refused 2 "'--slotz' is not valid here; add takes: .*--slots, " "${add[@]}" --slotz 1
-refused 2 "--wire: 'tcp' is not valid; use hsb or loop" lowlatctl channel add c --wire tcp
+refused 2 "--wire: 'tcp' is not valid; use hsb, rc, ud or loop" lowlatctl channel add c --wire tcp
 refused 2 "'a/b' is not a valid channel name" lowlatctl channel add a/b --wire loop
 refused 2 "'stat' is not valid here; lowlatctl takes: stats, " lowlatctl stat
 refused 1 "no RDMA device 'mlx5_0'.*rdma link.*rxe0" "${add[@]}" --device mlx5_0

@@ -16,7 +16,10 @@
 #define LOWLAT_MAX_CHANNELS	1024
 #define LOWLAT_MAX_SLOTS	65536
 #define LOWLAT_MAX_HSB_SLOTS	4096
-#define LOWLAT_MAX_SLOT_SIZE	(1U << 20)
+#define LOWLAT_MAX_SLOT_SIZE	(1U << 26)
+#define LOWLAT_MAX_DATAGRAM	4096
+#define LOWLAT_MAX_PEERS	1024	/* that a ud channel remembers, each way */
+#define LOWLAT_MAX_GROUPS	16
 #define LOWLAT_MAX_BATCH	64
 #define LOWLAT_MAX_NOTE_SIZE	4096
 
@@ -25,6 +28,8 @@
 enum lowlat_wire {
 	LOWLAT_WIRE_HSB = 1,
 	LOWLAT_WIRE_LOOP = 2,
+	LOWLAT_WIRE_RC = 3,
+	LOWLAT_WIRE_UD = 4,
 };
 
 enum lowlat_state {
@@ -36,6 +41,7 @@ enum lowlat_state {
 };
 
 #define LOWLAT_SETTING_REFLECT	(1U << 0)
+#define LOWLAT_SETTING_METADATA	(1U << 1)	/* hsb: each frame ends with a metadata packet */
 
 /* What an engine needs to know of a channel. */
 struct lowlat_settings {
@@ -48,6 +54,15 @@ struct lowlat_settings {
 	__aligned_u64 idle_ns;
 	__aligned_u64 budget_ns;	/* 0: none */
 	__aligned_u64 reserved[4];	/* zero */
+};
+
+#define LOWLAT_MULTICAST_QPN	0xffffffU
+
+/* One end of a datagram. */
+struct lowlat_address {
+	__u8 gid[16];			/* an IPv6 address, or ::ffff: and an IPv4 one */
+	__u32 qpn;
+	__u32 reserved;
 };
 
 /* The application that holds a channel, as lowlatd saw it attach. */

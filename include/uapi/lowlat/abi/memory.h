@@ -60,7 +60,8 @@
  * bits of the payload's words, which go in "flags" from LOWLAT_DISPLACED_SHIFT up.
  *
  * A payload in a slot still needs (A) or (C). An inline send need not fill its slot, since the
- * engine does; so it may be LOWLAT_TX_RX_SLOT only with shared slots.
+ * engine does; so it may be LOWLAT_TX_RX_SLOT only with shared slots. A message that was read from
+ * its words alone may be released without (B).
  */
 #define LOWLAT_REQUIRED_TAGGED_WORDS	(1U << 1)
 #define LOWLAT_WORD_TAG			(1ULL << 63)
@@ -96,7 +97,7 @@ struct lowlat_ring_pair {
 	__u32 rx_first;			/* the first number that this client receives */
 	__u32 rx_kept;			/* how many messages already waited at attach */
 	__u32 tx_first;			/* the first number that it sends */
-	__u32 reserved;
+	__u32 rx_slots;			/* on ud, a few more than "slots" */
 	__aligned_u64 rx_descriptors_offset;
 	__aligned_u64 tx_descriptors_offset;
 	__aligned_u64 rx_slots_offset;
@@ -107,12 +108,18 @@ struct lowlat_ring_pair {
 	__aligned_u64 kick_offset;
 	__aligned_u64 release_offset;
 	__aligned_u64 wait_offset;
+	__aligned_u64 tx_marks_offset;	/* a __u32 a descriptor: the last number that failed there */
+	__aligned_u64 rx_envelopes_offset;	/* ud: a struct lowlat_rx_envelope an RX slot */
+	__aligned_u64 tx_addresses_offset;	/* ud: a struct lowlat_address a TX slot */
+	__aligned_u64 metadata_offset;	/* hsb: of a frame's metadata within its slot, or 0 */
 };
 
 /* Written by the engine, rarely. */
 struct lowlat_status_line {
 	__u32 state;			/* enum lowlat_state */
 	__u32 generation;
+	__u32 largest_send;		/* the slot's size or, on ud, a smaller MTU */
+	__u32 reserved;
 };
 
 #define LOWLAT_KICK_ON_SEND		(1U << 0)
@@ -128,7 +135,10 @@ struct lowlat_rx_progress_line {
 	__u32 rx_intact;		/* held messages before this number are overrun */
 };
 
-/* Written by the engine. */
+/*
+ * Written by the engine, which marks a failed send before it moves tx_done. A client starts from
+ * this tx_done, not from tx_first: on rc the last client's sends may still have the ring.
+ */
 struct lowlat_tx_progress_line {
 	__u32 tx_done;			/* sends before this number are finished with */
 	__u32 tx_failed;		/* how many since attach may not have left */
@@ -159,9 +169,21 @@ struct lowlat_rx_descriptor {
 	__u32 slot;
 	__u32 flags;
 	__u32 lost_before;		/* lost or dropped since the previous descriptor */
-	__u32 sender;			/* 0 on a wire with one peer */
+	__u32 sender;			/* on ud, a destination for replies; otherwise 0 */
 	__aligned_u64 arrival_ns;	/* the poller's turn that found it */
 };
+
+#define LOWLAT_GRH_SIZE			40
+#define LOWLAT_METADATA_SIZE		128
+
+/* Written by the NIC, then by the engine before (A). */
+struct lowlat_rx_envelope {
+	__u8 grh[LOWLAT_GRH_SIZE];
+	struct lowlat_address sender;
+};
+
+/* A destination: the address that the client wrote for the TX slot, before (C). */
+#define LOWLAT_TO_SLOT_ADDRESS		0x7fffffffU
 
 #define LOWLAT_TX_INLINE		(1U << 0)	/* send the descriptor's payload */
 #define LOWLAT_TX_REPLY			(1U << 1)	/* "answers" is set */
@@ -173,7 +195,7 @@ struct lowlat_tx_descriptor {
 	__u32 slot;
 	__u32 flags;
 	__u32 answers;			/* an RX sequence number */
-	__u32 destination;		/* 0 on a wire with one peer */
+	__u32 destination;		/* 0: the channel's peer */
 	__aligned_u64 reserved;
 };
 

@@ -16,6 +16,9 @@ enum lowlat_command {
 	LOWLAT_CMD_SET_NOTE,		/* NAME, NOTE */
 	LOWLAT_CMD_STATE_EVENT,		/* NAME, STATE, GENERATION */
 	LOWLAT_CMD_DEVICE_EVENT,	/* an RDMA device or one of its ports changed */
+	LOWLAT_CMD_SET_ROUTE,		/* NAME, PATH: how a ud channel reaches one address */
+	LOWLAT_CMD_JOIN,		/* NAME, ADDRESS: a multicast group, until the device goes */
+	LOWLAT_CMD_ROUTE_EVENT,		/* NAME: a send waits for a route; see WANTED */
 };
 
 enum lowlat_attribute {
@@ -30,17 +33,29 @@ enum lowlat_attribute {
 	LOWLAT_A_MEMORY_SIZE,		/* u64 */
 	LOWLAT_A_DEVICE,		/* string; this and the next three only with a device */
 	LOWLAT_A_QPN,			/* u32 */
-	LOWLAT_A_RKEY,			/* u32 */
+	LOWLAT_A_RKEY,			/* u32; this and the next only on hsb */
 	LOWLAT_A_BASE,			/* u64, the peer's address of RX slot 0 */
 	LOWLAT_A_PATH,			/* struct lowlat_path; only when connected */
 	LOWLAT_A_HOLDER,		/* struct lowlat_holder; only when attached */
 	LOWLAT_A_COUNTERS,		/* nested u64, enum lowlat_counter */
 	LOWLAT_A_HISTOGRAM,		/* struct lowlat_bucket[], those not empty, ascending */
 	LOWLAT_A_WORST,			/* struct lowlat_worst[], longest first */
+	LOWLAT_A_ADDRESS,		/* struct lowlat_address */
+	LOWLAT_A_WANTED,		/* struct lowlat_address; only while a send waits for it */
+	LOWLAT_A_GROUPS,		/* u32: how many are joined */
+	LOWLAT_A_FAULT,			/* u32, enum lowlat_fault: what ended an rc connection */
 	__LOWLAT_A_COUNT,
 };
 
 #define LOWLAT_A_MAX (__LOWLAT_A_COUNT - 1)
+
+enum lowlat_fault {
+	LOWLAT_FAULT_NONE,
+	LOWLAT_FAULT_OTHER,
+	LOWLAT_FAULT_TOO_LONG,		/* a message did not fit our slot */
+	LOWLAT_FAULT_REFUSED,		/* the peer could not take a message */
+	LOWLAT_FAULT_UNANSWERED,
+};
 
 /* A counter that is left out is unknown. */
 enum lowlat_counter {
@@ -78,10 +93,11 @@ struct lowlat_path {
 	__u8 traffic_class;
 	__u32 gid_index;
 	__u32 mtu;			/* in bytes */
-	__u32 peer_qpn;
+	__u32 peer_qpn;			/* 0: a ud channel with no peer of its own */
 	__u32 peer_psn;
-	__u32 local_psn;
-	__u32 reserved[5];		/* zero */
+	__u32 local_psn;		/* in a route: a random number */
+	__u32 qkey;
+	__u32 reserved[4];		/* zero */
 };
 
 /* How many turnarounds took from low_ns to high_ns, both included. */

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* What the ud wire adds to messages.c: who sent a datagram, and where one is to go. */
+#ifndef LOWLAT_CORE_DATAGRAMS_H
+#define LOWLAT_CORE_DATAGRAMS_H
+
+#include "directory.h"
+#include "turn.h"
+
+struct lowlat_datagrams {
+	struct lowlat_directory senders;
+	struct lowlat_directory destinations;	/* only the control plane adds to it */
+	struct lowlat_peer displaced;		/* its route may still be in use */
+	struct lowlat_address peer;		/* of destination 0; its qpn is 0 if there is none */
+	struct lowlat_address wanted;
+	__u64 wanted_at;
+	struct lowlat_address unreachable;
+	__u64 unreachable_until;
+};
+
+static inline struct lowlat_rx_envelope *envelope_of(const struct lowlat_engine *engine, __u32 slot)
+{
+	return (struct lowlat_rx_envelope *)memory_at(engine,
+						      engine->layout.pair.rx_envelopes_offset) + slot;
+}
+
+/* Counts what was lost before the datagram in @slot, and returns its sender's handle. */
+__u32 lowlat_datagram_arrived(struct lowlat_engine *engine, __u32 slot,
+			      const struct lowlat_arrival *arrival);
+
+enum lowlat_addressing {
+	LOWLAT_ADDRESSED,
+	LOWLAT_AWAITING_ROUTE,
+	LOWLAT_UNDELIVERABLE,
+};
+
+/* Addresses and numbers send @index of a batch. */
+enum lowlat_addressing lowlat_datagram_address(struct lowlat_engine *engine,
+					       const struct tx_request *request, __u32 index,
+					       __u64 now);
+
+#endif
