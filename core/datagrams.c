@@ -109,12 +109,12 @@ static bool read_destination(const struct lowlat_engine *engine, const struct tx
 		*address = engine->datagrams->peer;
 	} else if (request->destination == LOWLAT_TO_SLOT_ADDRESS) {
 		const __u64 *shared = (const __u64 *)(addresses + request->slot * sizeof(*address));
-		__u64 words[sizeof(*address) / sizeof(__u64)];
+		__u64 words[LOWLAT_ADDRESS_WORDS];
 		__u32 i;
 
 		if (request->slot >= engine->layout.pair.slots)
 			return false;
-		for (i = 0; i < sizeof(words) / sizeof(words[0]); i++)
+		for (i = 0; i < LOWLAT_ADDRESS_WORDS; i++)
 			words[i] = lowlat_load(&shared[i]);
 		memcpy(address, words, sizeof(words));
 	} else {

@@ -10,7 +10,7 @@ struct lowlat_datagrams {
 	struct lowlat_directory senders;
 	struct lowlat_directory destinations;	/* only the control plane adds to it */
 	struct lowlat_peer displaced;		/* its route may still be in use */
-	struct lowlat_address peer;		/* of destination 0; its qpn is 0 if there is none */
+	struct lowlat_address peer;		/* destination 0; with none, its qpn is 0 */
 	struct lowlat_address wanted;
 	__u64 wanted_at;
 	struct lowlat_address unreachable;
@@ -19,8 +19,9 @@ struct lowlat_datagrams {
 
 static inline struct lowlat_rx_envelope *envelope_of(const struct lowlat_engine *engine, __u32 slot)
 {
-	return (struct lowlat_rx_envelope *)memory_at(engine,
-						      engine->layout.pair.rx_envelopes_offset) + slot;
+	void *envelopes = memory_at(engine, engine->layout.pair.rx_envelopes_offset);
+
+	return (struct lowlat_rx_envelope *)envelopes + slot;
 }
 
 /* Counts what was lost before the datagram in @slot, and returns its sender's handle. */

@@ -6,12 +6,12 @@
 
 static __u16 *chain_of(struct lowlat_directory *directory, const struct lowlat_address *address)
 {
-	__u64 words[sizeof(*address) / sizeof(__u64)];
+	__u64 words[LOWLAT_ADDRESS_WORDS];
 	__u64 hash = 0;
 	__u32 i;
 
 	memcpy(words, address, sizeof(words));
-	for (i = 0; i < sizeof(words) / sizeof(hash); i++) {
+	for (i = 0; i < LOWLAT_ADDRESS_WORDS; i++) {
 		hash = (hash ^ words[i]) * 0x9e3779b97f4a7c15ULL;
 		hash ^= hash >> 32;
 	}

@@ -5,6 +5,8 @@
 
 #include "layout.h"
 
+#define LOWLAT_ADDRESS_WORDS	(sizeof(struct lowlat_address) / sizeof(__u64))
+
 struct lowlat_peer {
 	struct lowlat_address address;	/* for a sender, "reserved" tells its groups apart */
 	__u32 handle;			/* 0: unused. Its low bits are its place */

@@ -4,7 +4,7 @@
  * control plane while the poller has let go of it. Only the readers at the end are an exception.
  *
  * Whoever builds core/ supplies "lowlat_port.h", with bool, memcmp(), memcpy(), memset(),
- * offsetof(), likely() and unlikely(), and:
+ * offsetof(), likely(), unlikely() and __always_inline, and:
  *
  *   lowlat_load(), lowlat_load_acquire(), lowlat_store(), lowlat_store_release(),
  *   lowlat_full_barrier(), and lowlat_add() for a counter that has one writer
@@ -43,9 +43,6 @@
 #include "hsb.h"
 #include "layout.h"
 #include "stats.h"
-
-/* For what stands between a message and its reader, however large the caller grows. */
-#define LOWLAT_HOT	static inline __attribute__((__always_inline__))
 
 /* What the engine remembers of a delivered message, since it cannot trust the descriptor. */
 struct lowlat_delivery {

@@ -73,13 +73,13 @@ APART take_and_end_turn(struct lowlat_engine *engine, __u64 now, __u32 count)
 	return lowlat_end_turn(engine, now, true);
 }
 
-LOWLAT_HOT bool end_quick_turn(struct lowlat_engine *engine, __u64 now)
+static __always_inline bool end_quick_turn(struct lowlat_engine *engine, __u64 now)
 {
 	engine->polled_at = now;
 	return true;
 }
 
-LOWLAT_HOT bool receive_one(struct lowlat_engine *engine, __u64 now, __u32 count)
+static __always_inline bool receive_one(struct lowlat_engine *engine, __u64 now, __u32 count)
 {
 	struct lowlat_quick *quick = &engine->quick;
 	struct lowlat_hsb *hsb = &engine->hsb;
@@ -121,7 +121,7 @@ APART receive_after_reply(struct lowlat_engine *engine, __u64 now, __u32 count)
 	return receive_one(engine, now, count);
 }
 
-LOWLAT_HOT bool look_for_frames(struct lowlat_engine *engine, __u64 now)
+static __always_inline bool look_for_frames(struct lowlat_engine *engine, __u64 now)
 {
 	__u32 count = lowlat_port_poll(engine->port, engine->settings.batch);
 
@@ -153,7 +153,8 @@ APART time_and_go_on_in_full(struct lowlat_engine *engine, __u64 now, __u32 answ
 }
 
 /* The doorbell has rung, so the rest delays no reply. */
-LOWLAT_HOT bool after_reply(struct lowlat_engine *engine, __u64 now, __u32 answers, __u32 length)
+static __always_inline bool after_reply(struct lowlat_engine *engine, __u64 now, __u32 answers,
+					__u32 length)
 {
 	engine->quick.tx_cell =
 		(const void *)((const __u8 *)engine->quick.tx_cell + engine->layout.cell_size);
@@ -208,8 +209,8 @@ APART reply_from_slot(struct lowlat_engine *engine, __u64 now, const struct lowl
 	return after_reply(engine, now, answers, length);
 }
 
-LOWLAT_HOT bool send_one(struct lowlat_engine *engine, __u64 now, const struct lowlat_tx_cell *cell,
-		__u32 sequence)
+static __always_inline bool send_one(struct lowlat_engine *engine, __u64 now,
+				     const struct lowlat_tx_cell *cell, __u32 sequence)
 {
 	__u32 flags = lowlat_load(&cell->descriptor.flags);
 	__u32 length = lowlat_load(&cell->descriptor.length);

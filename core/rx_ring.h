@@ -120,8 +120,8 @@ static inline void rx_reserve(struct lowlat_engine *engine, __u32 count)
 }
 
 /* Writes all but the sequence number. */
-LOWLAT_HOT void rx_describe(struct lowlat_rx_cell *cell, struct lowlat_rx_descriptor descriptor,
-			       const __u8 *payload)
+static __always_inline void rx_describe(struct lowlat_rx_cell *cell,
+					struct lowlat_rx_descriptor descriptor, const __u8 *payload)
 {
 	/* A fixed size is two moves; no slot or descriptor is smaller. */
 	if (likely(descriptor.length <= LOWLAT_INLINE_ROOM)) {
@@ -152,9 +152,9 @@ static inline struct lowlat_rx_descriptor rx_next(const struct lowlat_engine *en
 }
 
 /* Fills the next descriptor. Returns the record to complete. */
-LOWLAT_HOT struct lowlat_delivery *rx_fill(struct lowlat_engine *engine, __u32 slot,
-					      __u32 length, const __u8 *payload, __u64 now,
-					      __u32 sender)
+static __always_inline struct lowlat_delivery *rx_fill(struct lowlat_engine *engine, __u32 slot,
+						       __u32 length, const __u8 *payload, __u64 now,
+						       __u32 sender)
 {
 	struct lowlat_delivery *delivery = delivery_of(engine, engine->rx_head);
 

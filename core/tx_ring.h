@@ -67,8 +67,9 @@ static inline void note_fault(struct lowlat_engine *engine, enum lowlat_fault fa
 }
 
 /* Fills all of @request but its payload. Returns false if the @copy makes no sense. */
-LOWLAT_HOT bool tx_check(const struct lowlat_engine *engine,
-			    const struct lowlat_tx_descriptor *copy, struct tx_request *request)
+static __always_inline bool tx_check(const struct lowlat_engine *engine,
+				     const struct lowlat_tx_descriptor *copy,
+				     struct tx_request *request)
 {
 	const struct lowlat_ring_pair *pair = &engine->layout.pair;
 
@@ -91,7 +92,7 @@ static inline __u8 *tx_slot(const struct lowlat_engine *engine,
 	       (__u64)copy->slot * engine->layout.pair.slot_stride;
 }
 
-LOWLAT_HOT struct lowlat_tx_descriptor tx_copy(const struct lowlat_tx_cell *cell)
+static __always_inline struct lowlat_tx_descriptor tx_copy(const struct lowlat_tx_cell *cell)
 {
 	return (struct lowlat_tx_descriptor){
 		.length = lowlat_load(&cell->descriptor.length),
@@ -102,7 +103,7 @@ LOWLAT_HOT struct lowlat_tx_descriptor tx_copy(const struct lowlat_tx_cell *cell
 	};
 }
 
-LOWLAT_HOT bool tx_read(const struct lowlat_engine *engine, struct tx_request *request)
+static __always_inline bool tx_read(const struct lowlat_engine *engine, struct tx_request *request)
 {
 	const struct lowlat_tx_cell *cell = tx_cell(engine, engine->tx_next);
 	struct lowlat_tx_descriptor copy;
@@ -123,7 +124,7 @@ LOWLAT_HOT bool tx_read(const struct lowlat_engine *engine, struct tx_request *r
 }
 
 /* Takes the waiting descriptor. Returns false, having counted it, if it makes no sense. */
-LOWLAT_HOT bool tx_take(struct lowlat_engine *engine, struct tx_request *request)
+static __always_inline bool tx_take(struct lowlat_engine *engine, struct tx_request *request)
 {
 	bool valid = tx_read(engine, request);
 

@@ -123,7 +123,9 @@ static inline void lowlat_port_stage_receive(struct lowlat_port *port, u32 index
 	struct ib_sge *part = receive->parts;
 
 	if (landing->grh)
-		*part++ = (struct ib_sge){ landing->grh - port->memory, LOWLAT_GRH_SIZE, port->lkey };
+		*part++ = (struct ib_sge){
+			landing->grh - port->memory, LOWLAT_GRH_SIZE, port->lkey
+		};
 	*part++ = (struct ib_sge){ landing->payload - port->memory, landing->size, port->lkey };
 	if (landing->spill)
 		*part++ = (struct ib_sge){

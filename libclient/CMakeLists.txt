@@ -4,8 +4,9 @@ include(CMakePackageConfigHelpers)
 add_library(lowlat-client-objects OBJECT attach.c datagrams.c error.c messages.c metadata.c)
 set_target_properties(lowlat-client-objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-# Packing stores into vectors makes the next call wait for them.
-target_compile_options(lowlat-client-objects PRIVATE -fno-tree-vectorize)
+# A wide load of what the last call stored in parts has to wait for those stores.
+target_compile_options(lowlat-client-objects PRIVATE
+    -fno-tree-vectorize $<$<C_COMPILER_ID:GNU>:-fno-store-merging>)
 set(headers ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/uapi)
 target_include_directories(lowlat-client-objects PUBLIC ${headers})
 

@@ -137,4 +137,4 @@ part_datagrams() {
 
 say "Measuring on CPUs $near and $far of: $(lscpu | sed -n 's/^Model name: *//p' | paste -sd/)"
 for part in "${parts[@]}"; do "part_$part"; done
-exit $missed
+[ "$missed" -eq 0 ]

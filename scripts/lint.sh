@@ -48,7 +48,7 @@ check_tidy() {
     build_programs all
     # A file that several targets compile is checked once, and without GCC's own flags.
     mkdir -p "$BUILD/tidy"
-    jq 'unique_by(.file) | map(.command |= gsub("-Wno-tsan"; ""))' "$BUILD/compile_commands.json" \
+    jq 'unique_by(.file) | map(.command |= gsub("-Wno-tsan|-fno-store-merging"; ""))' "$BUILD/compile_commands.json" \
         >"$BUILD/tidy/compile_commands.json"
     user_files '*.c' '*.cpp' | xargs -P "$(nproc)" -n 1 scripts/tidy-file.sh
 }

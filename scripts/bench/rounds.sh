@@ -17,16 +17,16 @@ median() {
 # alternate ROUNDS OURS THEIRS: each is a command that prints a number. Prints the medians of
 # ours / theirs, ours, theirs, and ours - theirs.
 alternate() {
-    local round ours theirs pairs
+    local round first second pairs
     pairs=$(for ((round = 0; round < $1; round++)); do
         if ((round % 2)); then
-            theirs=$($3)
-            ours=$($2)
+            second=$($3)
+            first=$($2)
         else
-            ours=$($2)
-            theirs=$($3)
+            first=$($2)
+            second=$($3)
         fi
-        echo "$ours $theirs"
+        echo "$first $second"
     done)
     echo "$(awk '{ print $1 / $2 }' <<<"$pairs" | median %.3f)" \
         "$(cut -d' ' -f1 <<<"$pairs" | median %.0f)" "$(cut -d' ' -f2 <<<"$pairs" | median %.0f)" \

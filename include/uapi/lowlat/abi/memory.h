@@ -108,7 +108,7 @@ struct lowlat_ring_pair {
 	__aligned_u64 kick_offset;
 	__aligned_u64 release_offset;
 	__aligned_u64 wait_offset;
-	__aligned_u64 tx_marks_offset;	/* a __u32 a descriptor: the last number that failed there */
+	__aligned_u64 tx_marks_offset;	/* a __u32 a descriptor: the last number failed there */
 	__aligned_u64 rx_envelopes_offset;	/* ud: a struct lowlat_rx_envelope an RX slot */
 	__aligned_u64 tx_addresses_offset;	/* ud: a struct lowlat_address a TX slot */
 	__aligned_u64 metadata_offset;	/* hsb: of a frame's metadata within its slot, or 0 */

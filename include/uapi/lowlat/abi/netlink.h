@@ -17,7 +17,7 @@ enum lowlat_command {
 	LOWLAT_CMD_STATE_EVENT,		/* NAME, STATE, GENERATION */
 	LOWLAT_CMD_DEVICE_EVENT,	/* an RDMA device or one of its ports changed */
 	LOWLAT_CMD_SET_ROUTE,		/* NAME, PATH: how a ud channel reaches one address */
-	LOWLAT_CMD_JOIN,		/* NAME, ADDRESS: a multicast group, until the device goes */
+	LOWLAT_CMD_JOIN,		/* NAME, ADDRESS: a group, until the device goes */
 	LOWLAT_CMD_ROUTE_EVENT,		/* NAME: a send waits for a route; see WANTED */
 };
 
