@@ -21,6 +21,7 @@ struct Commons {
 
 lowlat_layout plan_layout(const lowlat_settings &settings);
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the engine starts a cache line
 class Channel {
 public:
     // With no `open_queue`, it starts with no device.

@@ -24,9 +24,12 @@ shows '[.points[0].contenders[] | select(.messages_per_second > 0) | .name] == [
 none_left
 
 echo "From a second device, and through a command that stands in for another host"
-ip link add near mtu 4200 type veth peer name far mtu 4200
+ip link add switch type bridge
+ip link set switch arp off up
 for end in near=198.51.100.1 far=198.51.100.2; do
     link=${end%=*}
+    ip link add "$link" mtu 4200 type veth peer name "to_$link" mtu 4200
+    ip link set "to_$link" master switch up
     ip address add "${end#*=}/24" dev "$link"
     ip link set "$link" up
     rdma link add "rxe_$link" type rxe netdev "$link"
@@ -45,13 +48,16 @@ END
 chmod +x elsewhere
 bench latency --via ./elsewhere --device rxe_far --count 20
 shows '.path == "two-hosts" and .via == "./elsewhere" and .points[0].contenders[0].answered == 20'
-ip link set far mtu 1500
+# Only the switch may drop: Soft-RoCE on 6.1 locks up on a packet that its own link refuses.
+ip link set to_far mtu 1500
 refused 1 'with 4096-byte messages: .*MTU is 4200' \
     lowlatctl bench bandwidth --device rxe_far --peer-device rxe_near --timeout 20ms --engine kernel
 echo 0 >/proc/sys/net/ipv4/conf/all/accept_local
 rdma link delete rxe_near
 rdma link delete rxe_far
 ip link delete near
+ip link delete far
+ip link delete switch
 
 # In a process group of its own, as a shell on a terminal would run it.
 start_long_run() {
