@@ -54,11 +54,15 @@ public:
                                }));
     }
 
-    void close() {
+    void close() noexcept {
         boost::system::error_code ignored;
         closed_ = true;
         socket_.close(ignored);
-        deadline_.cancel();
+        try {
+            deadline_.cancel();
+        } catch (...) {
+            return; // the timer then runs out, and finds the line closed
+        }
     }
 
     // Both are unspecified once the connection has gone.
