@@ -54,5 +54,6 @@ foreach(target arm64 cuda)
 endforeach()
 
 add_subdirectory(bench)
+add_subdirectory(fuzz)
 add_subdirectory(host)
 add_subdirectory(gpu)

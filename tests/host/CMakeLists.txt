@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 add_executable(host-tools
-    doctor_files_test.cpp doctor_live_test.cpp fake_host.cpp fuzz_doctor.cpp tune_test.cpp)
+    doctor_files_test.cpp doctor_live_test.cpp fake_host.cpp tune_test.cpp ../fuzz/doctor.cpp)
 target_compile_options(host-tools PRIVATE -O0)
 target_link_libraries(host-tools PRIVATE lowlat-host-tools Catch2::Catch2WithMain)
 add_test(NAME host-tools COMMAND host-tools)
