@@ -89,7 +89,8 @@ static inline void rx_refresh_released(struct lowlat_engine *engine)
 		rx_set_intact(engine, cursor);
 	if (engine->rx_judged - old < cursor - old)
 		engine->rx_judged = cursor;
-	lowlat_store(&engine->rx_released, cursor);
+	/* Pairs with read_backlog(), which must not find it ahead of rx_shown. */
+	lowlat_store_release(&engine->rx_released, cursor);
 }
 
 /* As far as the engine knows. */
