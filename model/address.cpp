@@ -93,9 +93,10 @@ std::optional<Subnet> Subnet::parse(const std::string &text) {
     const auto address = Address::parse(text.substr(0, slash));
     if (!address)
         return std::nullopt;
-    const uint64_t bits = 8 * address->bytes().size();
+    // The length counts bits of the form that is written, also in ::ffff:192.0.2.0/120.
+    const uint64_t bits = text.find(':') == std::string::npos ? 32 : 128;
     const auto length = slash == std::string::npos ? bits : parse_number(text.substr(slash + 1));
-    if (!length || *length > bits)
+    if (!length || *length > bits || bits - *length > 8 * address->bytes().size())
         return std::nullopt;
     return Subnet{*address, static_cast<int>(128 - bits + *length)};
 }

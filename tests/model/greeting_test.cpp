@@ -71,6 +71,8 @@ TEST_CASE("network settings survive being written, and belong to their wires") {
     CHECK(settings.allow.at(0).contains(address("10.127.0.1")));
     CHECK(!settings.allow.at(0).contains(address("10.128.0.1")));
     CHECK(!Subnet::parse("::/0")->contains(address("10.0.0.1")));
+    CHECK(Subnet::parse("::ffff:10.0.0.0/104") == Subnet::parse("10.0.0.0/8").value());
+    CHECK(!Subnet::parse("::ffff:10.0.0.0/8"));
 
     for (const auto &[key, value] :
          std::initializer_list<Words::value_type>{{"wire", "rc"},
