@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "model/config.hpp"
 
+#include "model/file.hpp"
 #include "model/handle.hpp"
 
+// toml++ recurses for each list, table and part of a key. This and longest_line bound its stack.
+#define TOML_MAX_NESTED_VALUES 8
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -16,6 +19,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t largest_file = size_t{4} << 20U;
+constexpr size_t longest_line = 4096;
+constexpr size_t most_drop_in_files = 4096;
 constexpr std::string_view saved_banner = "# Written by lowlatctl --save.\n";
 
 using File = Handle<FILE, &std::fclose>;
@@ -98,9 +103,33 @@ std::string_view line_at(std::string_view text, uint32_t number) {
     return text.substr(0, text.find_first_of("\r\n"));
 }
 
+void check_line_lengths(std::string_view text, const fs::path &file) {
+    for (uint32_t line = 1; !text.empty(); line++) {
+        const size_t length = std::min(text.find('\n'), text.size());
+        if (length > longest_line)
+            refuse(file, line,
+                   fmt::format("the line is longer than {} bytes, which is the limit; break it up",
+                               longest_line));
+        text.remove_prefix(std::min(length + 1, text.size()));
+    }
+}
+
+void check_channel_count(const Config &config, const fs::path &file) {
+    if (config.size() <= LOWLAT_MAX_CHANNELS)
+        return;
+    std::map<std::string_view, size_t> counts;
+    for (const auto &[name, channel] : config)
+        if (++counts[channel.settings.engine] > LOWLAT_MAX_CHANNELS)
+            throw Failure(Cause::invalid,
+                          "{}: with this file, the {} engine has more than {} channels, which is "
+                          "the limit",
+                          printable(file.string()), channel.settings.engine, LOWLAT_MAX_CHANNELS);
+}
+
 toml::table parse_toml(std::string_view text, const fs::path &file) {
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
         refuse(file, 1, "the file is UTF-16; save it as UTF-8");
+    check_line_lengths(text, file);
     try {
         return toml::parse(text);
     } catch (const toml::parse_error &error) {
@@ -112,34 +141,21 @@ toml::table parse_toml(std::string_view text, const fs::path &file) {
     }
 }
 
-std::string read_file(const fs::path &path) {
-    const File file(std::fopen(path.c_str(), "re"));
-    std::string text;
-    std::array<char, 4096> block{};
-    while (file && text.size() <= largest_file) {
-        const size_t size = std::fread(block.data(), 1, block.size(), file.get());
-        if (size == 0)
-            break;
-        text.append(block.data(), size);
-    }
-    if (!file || std::ferror(file.get()) != 0)
-        throw Failure(Cause::invalid, "cannot read {}: {}", printable(path.string()),
-                      describe_errno(errno));
-    if (text.size() > largest_file)
-        throw Failure(Cause::invalid, "{} is larger than {} bytes", printable(path.string()),
-                      largest_file);
-    return text;
-}
-
 fs::path drop_in_directory(const fs::path &main_file) { return main_file.parent_path() / "conf.d"; }
 
 std::set<fs::path> drop_in_files(const fs::path &main_file) {
     const auto directory = drop_in_directory(main_file);
     std::set<fs::path> files;
     std::error_code error;
-    for (const auto &entry : fs::directory_iterator(directory, error))
+    for (const auto &entry : fs::directory_iterator(directory, error)) {
         if (entry.path().extension() == ".toml" && entry.path().filename().native()[0] != '.')
             files.insert(entry.path());
+        if (files.size() > most_drop_in_files)
+            throw Failure(
+                Cause::invalid,
+                "{} has more than {} .toml files, which is the limit; remove or join some",
+                printable(directory.string()), most_drop_in_files);
+    }
     if (error && error != std::errc::no_such_file_or_directory)
         throw Failure(Cause::invalid, "cannot read {}: {}", printable(directory.string()),
                       error.message());
@@ -177,15 +193,16 @@ void parse_config(std::string_view text, const fs::path &file, const SettingsChe
         for (const auto &[name, channel] : *node.as_table())
             read_channel(name, channel, file, check, config);
     }
+    check_channel_count(config, file);
 }
 
 Config load_config(const fs::path &main_file, const SettingsCheck &check) {
     Config config;
     std::error_code ignored;
     if (fs::symlink_status(main_file, ignored).type() != fs::file_type::not_found)
-        parse_config(read_file(main_file), main_file, check, config);
+        parse_config(read_file(main_file, largest_file), main_file, check, config);
     for (const auto &file : drop_in_files(main_file))
-        parse_config(read_file(file), file, check, config);
+        parse_config(read_file(file, largest_file), file, check, config);
     return config;
 }
 
@@ -196,7 +213,7 @@ fs::path saved_path(const fs::path &main_file, const std::string &name) {
 void check_saved_file(const fs::path &file, const std::string &name) {
     if (!fs::exists(file))
         return;
-    const std::string text = read_file(file);
+    const std::string text = read_file(file, largest_file);
     Config config;
     parse_config(
         text, file, [](const Settings &) {}, config);

@@ -4,10 +4,9 @@
 #include "host/doctor/live.hpp"
 #include "host/doctor/render.hpp"
 #include "model/failure.hpp"
-#include "model/handle.hpp"
+#include "model/file.hpp"
 
 #include <algorithm>
-#include <cstdio>
 #include <sys/stat.h>
 
 namespace lowlat {
@@ -15,23 +14,6 @@ namespace {
 
 using doctor::Case;
 using doctor::Finding;
-
-// It stops a little past the limit, so that an endless input is refused too.
-std::string read_input(const std::string &path) {
-    const Handle<FILE, fclose> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rbe"));
-    FILE *file = path == "-" ? stdin : opened.get();
-    std::string bytes;
-    std::string block(size_t{1} << 16U, '\0');
-    while (file != nullptr && bytes.size() <= doctor::most_input_bytes) {
-        const size_t count = std::fread(block.data(), 1, block.size(), file);
-        bytes.append(block, 0, count);
-        if (count < block.size())
-            break;
-    }
-    if (file == nullptr || std::ferror(file) != 0)
-        throw Failure(Cause::invalid, "{}", describe_errno(errno));
-    return bytes;
-}
 
 Case examine(const std::string &source, doctor::Host host) {
     doctor::Diagnosis diagnosis = doctor::diagnose(host);
@@ -44,8 +26,10 @@ std::vector<Case> examine_all(const std::vector<std::string> &files) {
     std::vector<Case> cases;
     for (const std::string &path : files) {
         const std::string source = path == "-" ? "standard input" : printable(path);
+        const std::string bytes = path == "-" ? read_standard_input(doctor::most_input_bytes)
+                                              : read_file(path, doctor::most_input_bytes);
         try {
-            cases.push_back(examine(source, doctor::parse_input(read_input(path))));
+            cases.push_back(examine(source, doctor::parse_input(bytes)));
         } catch (const Failure &failure) {
             throw Failure(failure.cause(), "cannot read {}: {}", source, failure.what());
         }

@@ -5,7 +5,7 @@
 #include "host/doctor/render.hpp"
 #include "host/sys/words.hpp"
 #include "host/tune/tuner.hpp"
-#include "model/failure.hpp"
+#include "model/file.hpp"
 #include "model/text.hpp"
 
 #include <algorithm>
@@ -16,12 +16,7 @@ namespace {
 sys::Tuning wanted(const sys::Files &files, const HostArguments &arguments) {
     if (!arguments.from)
         return tune::choose(files, arguments.tuning);
-    constexpr size_t longest = 65536;
-    const auto content = files.bytes(*arguments.from, longest);
-    if (!content)
-        throw Failure(Cause::invalid, "--from: cannot read {}: {}", quote(*arguments.from),
-                      describe_errno(errno));
-    return sys::parse_tuning(*content, *arguments.from);
+    return sys::parse_tuning(read_file(*arguments.from, sys::largest_tuning), *arguments.from);
 }
 
 void print_choice(const tune::Plan &plan) {

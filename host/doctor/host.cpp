@@ -50,6 +50,14 @@ void check_device_count(size_t count) {
                       most_devices);
 }
 
+void check_item_count(size_t count) {
+    if (count > most_items)
+        throw Failure(Cause::invalid,
+                      "it has more than {} values or tags, which is the limit; give one host in "
+                      "each file",
+                      most_items);
+}
+
 void check_shape(const Host &host) {
     check_device_count(std::max(host.devices.size(), host.ports.size()));
     std::vector<size_t> depths;

@@ -14,6 +14,8 @@ namespace lowlat::doctor {
 inline constexpr size_t most_input_bytes = size_t{32} << 20U;
 inline constexpr size_t most_devices = 65536;
 inline constexpr size_t most_depth = 64;
+// Of JSON or XML. Their parsers take about 100 bytes for each, however short it is.
+inline constexpr size_t most_items = 2'000'000;
 
 enum class Origin { live, lspci, nccl_xml };
 enum class Role { other, gpu, nic };
@@ -147,6 +149,7 @@ const char *origin_name(Origin origin);
 // Refuses a host that is past the limits, or whose indices are out of order or range.
 void check_shape(const Host &host);
 void check_device_count(size_t count);
+void check_item_count(size_t count);
 
 // A reader's last step: spreads NUMA nodes, and keeps only GPUs, NICs and what is above them.
 void finish(Host &host);

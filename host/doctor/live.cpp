@@ -3,6 +3,7 @@
 
 #include "host/sys/words.hpp"
 #include "model/failure.hpp"
+#include "model/units.hpp"
 
 #include <algorithm>
 #include <array>
@@ -17,7 +18,8 @@ constexpr std::array<std::string_view, 12> nccl_names = {
     "NCCL_NET",          "NCCL_NET_GDR_LEVEL", "NCCL_NET_GDR_READ",          "NCCL_PROTO"};
 
 // The environment wins over the user's file, and that over the host's.
-std::map<std::string, std::string> read_nccl(const sys::Files &files, const Probes &probes) {
+std::map<std::string, std::string> read_nccl(const sys::Files &files, const Probes &probes,
+                                             std::vector<std::string> &unseen) {
     constexpr size_t longest_value = 1023;
     constexpr size_t longest_file = 65536;
     std::map<std::string, std::string> settings;
@@ -32,7 +34,13 @@ std::map<std::string, std::string> read_nccl(const sys::Files &files, const Prob
             own_file = name == "HOME" ? value + "/.nccl.conf" : value;
     }
     for (const std::string &path : {own_file, std::string("/etc/nccl.conf")}) {
-        const std::string text = files.bytes(path, longest_file).value_or("");
+        const std::string text = files.bytes(path, longest_file + 1).value_or("");
+        if (text.size() > longest_file) {
+            unseen.push_back(
+                fmt::format("NCCL's variables in {}: it is larger than {}, which is the limit.",
+                            quote(path), show_size(longest_file)));
+            continue;
+        }
         for (auto line : sys::split(text, "\n")) {
             const auto name = sys::take(line, '=');
             offer(name, line);
@@ -57,7 +65,7 @@ Host read_live(const sys::Files &files, const Probes &probes) {
     System &system = host.system.emplace();
     system.hostname = printable(files.text("/proc/sys/kernel/hostname"));
     system.kernel = printable(files.text("/proc/sys/kernel/osrelease"));
-    system.nccl = read_nccl(files, probes);
+    system.nccl = read_nccl(files, probes, host.unseen);
     read_memory(files, probes, system);
     read_gpudirect(files, host);
 

@@ -228,6 +228,7 @@ std::optional<Host> parse_nccl_xml(std::string_view text) {
     // A document that fails keeps what came before the fault.
     const size_t end = find_tag(text, "</system", start);
     const auto xml = text.substr(start, end == none ? none : end - start);
+    check_item_count(sys::count_any(xml, "<="));
     const std::string closed = std::string(xml) + (end == none ? "" : "</system>");
     pugi::xml_document document;
     const auto result = document.load_buffer(closed.data(), closed.size(), pugi::parse_default,

@@ -186,9 +186,10 @@ template <typename T> void load_scalar(const Json &json, const char *key, T &val
         value = static_cast<T>(found - known.begin());
     } else {
         constexpr size_t longest = 4096;
-        expect(json.is_string() && json.get_ref<const std::string &>().size() <= longest, key,
-               "a short string");
+        expect(json.is_string(), key, "a string");
+        // Measured as it would be saved again.
         value = printable(json.get_ref<const std::string &>());
+        expect(value.size() <= longest, key, "a short string");
     }
 }
 
@@ -252,7 +253,9 @@ std::string write_snapshot(const Host &host) {
 std::optional<Host> parse_snapshot(std::string_view text) {
     if (!is_snapshot(text))
         return std::nullopt;
-    const Json json = Json::parse(outer_object(text), nullptr, false);
+    const std::string_view object = outer_object(text);
+    check_item_count(sys::count_any(object, ",[{"));
+    const Json json = Json::parse(object, nullptr, false);
     if (!json.is_object())
         throw Failure(Cause::invalid, "the snapshot is not valid JSON; save it again");
     expect(json.contains("version"), "version", "there");

@@ -33,7 +33,8 @@ int write_all(const Fd &file, std::string_view text) {
 bool Files::exists(const std::string &name) const { return access(path(name).c_str(), F_OK) == 0; }
 
 std::optional<std::string> Files::bytes(const std::string &name, size_t most) const {
-    const Fd file(open(path(name).c_str(), O_RDONLY | O_CLOEXEC));
+    // A named pipe in a file's place must not hold lowlatd up.
+    const Fd file(open(path(name).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
     if (!file)
         return std::nullopt;
     std::string content;

@@ -67,8 +67,7 @@ Tuning parse_tuning(std::string_view text, const std::string &file) {
 }
 
 std::optional<Tuning> applied_tuning(const Files &files) {
-    constexpr size_t longest_head = 65536;
-    const auto journal = files.bytes(journal_path, longest_head);
+    const auto journal = files.bytes(journal_path, largest_tuning);
     if (!journal)
         return std::nullopt;
     try {

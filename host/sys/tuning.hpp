@@ -10,6 +10,9 @@ namespace lowlat::sys {
 inline constexpr const char *journal_folder = "/run/lowlat-tune";
 inline constexpr const char *journal_path = "/run/lowlat-tune/journal";
 
+inline constexpr size_t largest_tuning = size_t{64} << 10U;
+inline constexpr size_t largest_journal = size_t{64} << 20U;
+
 struct Tuning {
     std::vector<uint32_t> cpus; // the poller's first
     uint64_t huge_pages = 0;

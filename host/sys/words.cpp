@@ -19,6 +19,13 @@ bool contains(std::string_view text, std::string_view part) {
     return text.find(part) != std::string_view::npos;
 }
 
+size_t count_any(std::string_view text, std::string_view characters) {
+    size_t count = 0;
+    for (const char c : characters)
+        count += static_cast<size_t>(std::ranges::count(text, c));
+    return count;
+}
+
 std::string_view take(std::string_view &text, char separator) {
     const auto piece = text.substr(0, text.find(separator));
     text.remove_prefix(std::min(piece.size() + 1, text.size()));

@@ -11,6 +11,7 @@ namespace lowlat::sys {
 
 std::string_view trim(std::string_view text);
 bool contains(std::string_view text, std::string_view part);
+size_t count_any(std::string_view text, std::string_view characters);
 
 // Removes and returns what comes before the next `separator`, or all that is left.
 std::string_view take(std::string_view &text, char separator);

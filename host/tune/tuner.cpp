@@ -4,6 +4,7 @@
 #include "host/sys/cores.hpp"
 #include "host/sys/words.hpp"
 #include "model/failure.hpp"
+#include "model/file.hpp"
 
 #include <algorithm>
 #include <fcntl.h>
@@ -116,10 +117,8 @@ Tuner::Tuner(sys::Files files, SetAffinity set_affinity)
         throw Failure(Cause::denied, "only root may change the tuning; run it with sudo");
     if (error != 0)
         throw cannot_write(sys::journal_folder, error);
-    const auto journal = files_.bytes(sys::journal_path);
-    if (!journal && files_.exists(sys::journal_path))
-        throw Failure(Cause::failed, "cannot read {}", sys::journal_path);
-    journal_ = journal.value_or("");
+    if (files_.exists(sys::journal_path))
+        journal_ = read_file(files_.path(sys::journal_path), sys::largest_journal);
 }
 
 void Tuner::record(const Changes &changes) {

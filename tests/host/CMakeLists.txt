@@ -5,7 +5,7 @@ target_compile_options(host-tools PRIVATE -O0)
 target_link_libraries(host-tools PRIVATE lowlat-host-tools Catch2::Catch2WithMain)
 add_test(NAME host-tools COMMAND host-tools)
 
-foreach(script command field)
+foreach(script command field limits)
     add_test(NAME host-${script}
         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh $<TARGET_FILE_DIR:lowlatctl>)
 endforeach()

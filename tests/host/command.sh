@@ -4,11 +4,6 @@
 # shellcheck source=tests/host/lib.sh
 . "$(dirname "$0")/lib.sh"
 
-refuses() {
-    gives 2 "${@:2}"
-    { [ "$(wc -l <err)" -eq 1 ] && [ ! -s out ] && grep -q -e "$1" err; } || fail "$(cat err)"
-}
-
 for command in doctor noise 'tune plan' 'tune apply' 'tune revert'; do
     # shellcheck disable=SC2086 # some are two words
     gives 0 $command --help
@@ -31,8 +26,6 @@ gives 1 doctor on.xml off.xml --json
 holds '(.gpus | length) == 2 and .findings[0].source == "off.xml"'
 
 refuses 'No such file' doctor on.xml absent
-refuses 'Is a directory' doctor .
-refuses 'larger than' doctor /dev/zero
 refuses 'not a snapshot' doctor --save on.xml
 grep -q system on.xml
 

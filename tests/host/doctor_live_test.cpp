@@ -5,6 +5,8 @@
 #include "tests/catch.hpp"
 #include "tests/host/fake_host.hpp"
 
+#include <sys/stat.h>
+
 using namespace lowlat;
 using namespace lowlat::test;
 
@@ -250,6 +252,15 @@ TEST_CASE_METHOD(Server, "NCCL_IB_HCA") {
     CHECK(faults().empty());
     probes.environment.clear();
     put_port("mlx5_1", "rate", "100 Gb/sec");
+    CHECK(faults().empty());
+}
+
+TEST_CASE_METHOD(Server, "an nccl.conf that has no end is left out") {
+    put("/etc/nccl.conf", "NCCL_IB_HCA=mlx5_0\n" + std::string(65536, '#'));
+    CHECK(examine().host.system->nccl.empty());
+    CHECK(could_not_see("'/etc/nccl.conf': it is larger than 64KiB"));
+    remove("/etc/nccl.conf");
+    REQUIRE(mkfifo(files.path("/etc/nccl.conf").c_str(), 0600) == 0);
     CHECK(faults().empty());
 }
 

@@ -15,11 +15,19 @@ fail() {
     exit 1
 }
 
-# gives STATUS ARGUMENT...: lowlatctl ends so, leaving what it printed in out and err.
+program=lowlatctl
+
+# gives STATUS ARGUMENT...: the program ends so, leaving what it printed in out and err.
 gives() {
     local status=0
-    lowlatctl "${@:2}" >out 2>err || status=$?
+    timeout 120 "$program" "${@:2}" >out 2>err || status=$?
     [ "$status" -eq "$1" ] || fail "'${*:2}' gave $status, not $1: $(cat err)"
+}
+
+# refuses PATTERN ARGUMENT...: it says that in one line, and nothing else.
+refuses() {
+    gives 2 "${@:2}"
+    { [ "$(wc -l <err)" -eq 1 ] && [ ! -s out ] && grep -q -e "$1" err; } || fail "$(cat err)"
 }
 
 holds() { jq -e "$@" out >/dev/null || fail "not $* in $(jq -c .findings out)"; }

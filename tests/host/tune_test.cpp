@@ -6,6 +6,8 @@
 #include "tests/catch.hpp"
 #include "tests/host/fake_host.hpp"
 
+#include <sys/stat.h>
+
 using namespace lowlat;
 using namespace lowlat::test;
 using Cpus = std::vector<uint32_t>;
@@ -205,6 +207,20 @@ TEST_CASE_METHOD(Tunable, "version 1 of tune.conf and of the journal") {
     CHECK_THROWS_AS(sys::parse_tuning(head + "cpus 3\n", ""), Failure);
     CHECK(tuner().forget());
     CHECK(!tuner().forget());
+}
+
+TEST_CASE_METHOD(Tunable, "a journal that has no end is refused, and stops no channel") {
+    apply();
+    const std::string path = files.path(sys::journal_path);
+    const char *reason = "larger than 64MiB";
+    SECTION("too large") { std::filesystem::resize_file(path, sys::largest_journal + 1); }
+    SECTION("a pipe") {
+        remove(sys::journal_path);
+        REQUIRE(mkfifo(path.c_str(), 0600) == 0);
+        reason = "it is a pipe";
+        CHECK(!sys::applied_tuning(files));
+    }
+    CHECK_THROWS_WITH(tuner(), Catch::Matchers::Contains(reason));
 }
 
 TEST_CASE("noise is named from the counts of its own CPU") {
