@@ -5,6 +5,7 @@
 #include "model/handle.hpp"
 #include "model/units.hpp"
 
+#include <algorithm>
 #include <array>
 #include <poll.h>
 #include <sys/stat.h>
@@ -16,8 +17,9 @@ namespace {
     throw Failure(Cause::invalid, "cannot read {}: {}", printable(name), reason);
 }
 
-std::string read_to_end(int fd, std::string_view name, size_t most) {
+std::string read_to_end(int fd, std::string_view name, size_t most, size_t expected) {
     std::string bytes;
+    bytes.reserve(std::min(expected, most));
     std::array<char, 65536> block{};
     for (ssize_t count = 0; (count = read(fd, block.data(), block.size())) != 0;) {
         if (count < 0 && errno == EINTR)
@@ -46,14 +48,14 @@ std::string read_file(const std::string &path, size_t most) {
         pollfd wanted{.fd = file.get(), .events = POLLIN, .revents = 0};
         poll(&wanted, 1, patience_ms);
     }
-    std::string bytes = read_to_end(file.get(), path, most);
+    std::string bytes = read_to_end(file.get(), path, most, static_cast<size_t>(status.st_size));
     if (is_pipe && bytes.empty())
         refuse(path, "it is a pipe, and nothing was written to it");
     return bytes;
 }
 
 std::string read_standard_input(size_t most) {
-    return read_to_end(STDIN_FILENO, "standard input", most);
+    return read_to_end(STDIN_FILENO, "standard input", most, 0);
 }
 
 } // namespace lowlat

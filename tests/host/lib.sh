@@ -4,7 +4,7 @@
 set -euo pipefail
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export ROOT
-PATH=$1:$PATH
+PATH=$(realpath "${1:?give the folder of the programs}"):$PATH
 scratch=$(mktemp -d)
 trap 'rm -r "$scratch"' EXIT
 trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
