@@ -104,27 +104,30 @@ AttachServer::AttachServer(asio::io_context &io, Channels &channels,
 AttachServer::~AttachServer() { unlink(path_.c_str()); }
 
 void AttachServer::accept() {
-    const int socket = accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (socket < 0)
+    Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!socket)
         return;
     if (silent_.size() == most_silent) {
-        silent_.front()->close();
+        send_reply(silent_.front()->fd(), EAGAIN,
+                   fmt::format("{} connections to lowlatd have yet to ask, which is the most, and "
+                               "this was the oldest; try again",
+                               most_silent));
         silent_.pop_front();
     }
-    wait_for_request(silent_.emplace_back(std::make_shared<Connection::element_type>(io_, socket)));
-}
-
-void AttachServer::wait_for_request(const Connection &connection) {
-    connection->async_wait(Watch::Direction::wait_read, [this, connection](const auto &error) {
-        if (error || !connection->is_open())
-            return;
-        std::erase(silent_, connection);
-        serve(connection->native_handle());
+    const auto &newest = silent_.emplace_back(std::make_shared<Stranger>(io_, std::move(socket)));
+    newest->once_readable([this, waiting = std::weak_ptr(newest)] {
+        if (const auto stranger = waiting.lock()) {
+            std::erase(silent_, stranger);
+            serve(*stranger);
+        }
     });
 }
 
-void AttachServer::serve(int socket) {
+void AttachServer::serve(const Stranger &stranger) {
+    const int socket = stranger.fd();
     try {
+        if (!stranger.stop_listening())
+            throw Failure(Cause::invalid, "an attach request carries no descriptors");
         const auto request = read_request(socket);
         const auto [caller, holder] = identify(socket);
         const Attachment attachment = channels_.attach(request.name, caller, holder, request.flags);

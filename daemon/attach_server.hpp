@@ -2,8 +2,8 @@
 // Serves /run/lowlat/attach.
 #pragma once
 
-#include "daemon/asio.hpp"
 #include "daemon/channels.hpp"
+#include "daemon/stranger.hpp"
 
 #include <deque>
 
@@ -19,18 +19,15 @@ public:
     ~AttachServer();
 
 private:
-    using Connection = std::shared_ptr<asio::posix::stream_descriptor>;
-
     void accept();
-    void wait_for_request(const Connection &connection);
-    void serve(int socket);
+    void serve(const Stranger &stranger);
 
     asio::io_context &io_;
     Channels &channels_;
     std::filesystem::path path_;
     Fd listener_;
     Watch watch_;
-    std::deque<Connection> silent_; // those whose request has not come, oldest first
+    std::deque<std::shared_ptr<Stranger>> silent_; // those whose request has not come, oldest first
 };
 
 } // namespace lowlat

@@ -301,6 +301,15 @@ void Channels::reconcile() {
         reconcile(std::move(channel), ports);
 }
 
+void Channels::reconcile_some(std::set<std::string> changed) {
+    PortCache ports;
+    for (const auto &[name, obstacle] : obstacles_)
+        changed.insert(name);
+    for (const std::string &name : changed)
+        if (wanted_.contains(name))
+            reconcile(observe(name), ports);
+}
+
 void Channels::follow(Follower follower) {
     follower_ = std::move(follower);
     for (const auto &[name, wanted] : wanted_)

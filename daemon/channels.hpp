@@ -7,6 +7,8 @@
 #include "host/accounts.hpp"
 #include "model/config.hpp"
 
+#include <set>
+
 namespace lowlat {
 
 class Channels {
@@ -24,8 +26,10 @@ public:
     // Returns the file that still defines the channel, if one does.
     std::string remove(const std::string &name, bool save);
 
-    // Gives channels their devices and paths, as far as it can now.
+    // Gives channels their devices and paths, as far as it can now: all, or those that changed
+    // and those that wait.
     void reconcile();
+    void reconcile_some(std::set<std::string> changed);
     void give_wanted_route(const std::string &name);
     // Whether a channel waits for something that may come with no event.
     [[nodiscard]] bool waiting() const { return !obstacles_.empty(); }

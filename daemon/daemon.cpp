@@ -55,7 +55,7 @@ public:
             });
         route_watch_.whenever_readable([this] {
             if (routes_.read_events())
-                reconcile_within(after_event);
+                reconcile_all_within(after_event);
         });
         wait_for_signal();
         serve_bus();
@@ -70,7 +70,7 @@ public:
                 io_.run();
             } catch (const std::exception &error) {
                 log("{}", error.what());
-                reconcile_within(while_waiting);
+                reconcile_all_within(while_waiting);
             }
         }
         sd_notify(0, "STOPPING=1");
@@ -88,9 +88,18 @@ private:
             if (error)
                 return;
             reconcile_due_ = false;
-            channels_.reconcile();
+            auto changed = std::exchange(changed_, {});
+            if (std::exchange(host_changed_, false))
+                channels_.reconcile();
+            else
+                channels_.reconcile_some(std::move(changed));
             retry_if_waiting();
         });
+    }
+
+    void reconcile_all_within(Clock::duration delay) {
+        host_changed_ = true;
+        reconcile_within(delay);
     }
 
     void retry_if_waiting() {
@@ -100,15 +109,16 @@ private:
 
     void announce(const std::string &name, uint32_t state, uint32_t generation) {
         log("channel {}: {}, generation {}", name, state_name(state), generation);
+        changed_.insert(name);
         bus_.announce(name, state, generation);
     }
 
     void on_event(Engine &engine) {
-        const bool changed =
-            engine.read_events({std::bind_front(&Daemon::announce, this),
-                                std::bind_front(&Channels::give_wanted_route, &channels_)});
+        if (engine.read_events({std::bind_front(&Daemon::announce, this),
+                                std::bind_front(&Channels::give_wanted_route, &channels_)}))
+            reconcile_all_within(after_event);
         retry_if_waiting();
-        if (!changed)
+        if (changed_.empty())
             return;
         reconcile_within(after_event);
         serve_bus();
@@ -179,6 +189,8 @@ private:
     asio::steady_timer bus_timer_{io_};
     asio::steady_timer reconcile_timer_{io_};
     asio::steady_timer watchdog_timer_{io_};
+    std::set<std::string> changed_; // channels, since the last reconciling
+    bool host_changed_ = false;
     bool reconcile_due_ = false;
     bool lost_bus_ = false;
 };

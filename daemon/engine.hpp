@@ -41,7 +41,7 @@ public:
     virtual std::vector<Observed> observe() = 0;
     virtual Observed observe(const std::string &name) = 0;
 
-    // Reads what made event_fd() readable. Returns whether a device or a channel may have changed.
+    // Reads what made event_fd() readable. Returns whether a device may have changed.
     virtual bool read_events(const Listener &listener) = 0;
     [[nodiscard]] virtual int event_fd() const = 0;
 

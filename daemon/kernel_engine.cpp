@@ -274,7 +274,7 @@ bool KernelEngine::read_events(const Listener &listener) {
     const bool complete = events_.read_events([&](nlmsghdr *event) {
         const Attributes attributes(event);
         const uint8_t command = genlmsg_hdr(event)->cmd;
-        changed = changed || command != LOWLAT_CMD_ROUTE_EVENT;
+        changed = changed || command == LOWLAT_CMD_DEVICE_EVENT;
         if (command == LOWLAT_CMD_ROUTE_EVENT)
             listener.on_wanted_route(attributes.text(LOWLAT_A_NAME));
         if (command == LOWLAT_CMD_STATE_EVENT)

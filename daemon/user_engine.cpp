@@ -73,12 +73,11 @@ public:
 
     bool read_events(const Listener &listener) override {
         engine_.handle_events();
-        const auto changes = std::exchange(changes_, {});
-        for (const Change &change : changes)
+        for (const Change &change : std::exchange(changes_, {}))
             listener.on_state(change.name, change.state, change.generation);
         for (const std::string &name : std::exchange(wanting_routes_, {}))
             listener.on_wanted_route(name);
-        return !changes.empty();
+        return false; // a change of a device shows in the states of its channels
     }
 
     [[nodiscard]] int event_fd() const override { return engine_.event_fd(); }

@@ -73,6 +73,9 @@ static void take_engine(struct lowlat_channel *channel)
 
 static void return_engine(struct lowlat_channel *channel)
 {
+	/* No message of a new generation may show before the generation does. */
+	if (channel->generation != channel->engine.generation)
+		lowlat_channel_update_state(channel);
 	lowlat_poller_start(&channel->member);
 	lowlat_channel_update_state(channel);
 }
@@ -454,7 +457,8 @@ int lowlat_channel_remove(const char *name)
 	lowlat_poller_stop(&channel->member);
 	close_queue(channel);
 	lowlat_poller_resign(&channel->member);
-	WRITE_ONCE(channel->removed, true);
+	/* Pairs with lease_read(): who learns of this sees every message before it. */
+	smp_store_release(&channel->removed, true);
 	lowlat_channel_update_state(channel);
 	lowlat_memory_free(channel->memory);
 	mutex_unlock(&lowlat_lock);

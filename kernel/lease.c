@@ -7,6 +7,9 @@
 #include "lease.h"
 #include "main.h"
 
+/* The poller wakes each of a lease's watchers itself, with interrupts off. */
+#define MOST_WATCHERS	64
+
 /* Reads and writes behave as an eventfd's do, so that a client need not know the engine. */
 static ssize_t lease_read(struct file *file, char __user *buffer, size_t size, loff_t *position)
 {
@@ -15,7 +18,8 @@ static ssize_t lease_read(struct file *file, char __user *buffer, size_t size, l
 
 	if (size < sizeof(one))
 		return -EINVAL;
-	if (READ_ONCE(channel->removed))
+	/* Pairs with lowlat_channel_remove(). */
+	if (smp_load_acquire(&channel->removed))
 		return 0;
 	if (!xchg(&channel->queue.port.notified, 0))
 		return -EAGAIN;
@@ -33,10 +37,25 @@ static ssize_t lease_write(struct file *file, const char __user *buffer, size_t 
 	return size;
 }
 
+static bool is_crowded(struct wait_queue_head *queue)
+{
+	struct wait_queue_entry *entry;
+	unsigned int count = 0;
+	unsigned long flags;
+
+	spin_lock_irqsave(&queue->lock, flags);
+	list_for_each_entry(entry, &queue->head, entry)
+		count++;
+	spin_unlock_irqrestore(&queue->lock, flags);
+	return count >= MOST_WATCHERS;
+}
+
 static __poll_t lease_poll(struct file *file, poll_table *table)
 {
 	struct lowlat_channel *channel = file->private_data;
 
+	if (table && table->_qproc && is_crowded(&channel->queue.port.client))
+		return EPOLLERR;
 	poll_wait(file, &channel->queue.port.client, table);
 	if (READ_ONCE(channel->removed))
 		return EPOLLIN | EPOLLHUP;

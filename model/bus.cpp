@@ -106,8 +106,15 @@ int check(int result) {
 Connection connect_to_system_bus() {
     sd_bus *connection = nullptr;
     const char *unique_name = nullptr;
-    int result = sd_bus_open_system(&connection);
+    check(sd_bus_new(&connection));
     Connection owner(connection);
+    const char *address = secure_getenv("DBUS_SYSTEM_BUS_ADDRESS");
+    check(sd_bus_set_address(
+        connection, address != nullptr ? address : "unix:path=/run/dbus/system_bus_socket"));
+    check(sd_bus_set_bus_client(connection, 1));
+    // No method takes a descriptor, and closing one that a stranger chose can block.
+    check(sd_bus_negotiate_fds(connection, 0));
+    int result = sd_bus_start(connection);
     // This finishes the greeting, which sd-bus would put off until the bus had lost patience.
     if (result >= 0)
         result = sd_bus_get_unique_name(connection, &unique_name);

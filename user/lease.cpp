@@ -3,25 +3,20 @@
 
 #include "user/core.hpp"
 
-#include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 
 namespace lowlat::user {
-namespace {
-
-void open_pipe(Fd &reader, Fd &writer) {
-    std::array<int, 2> ends{};
-    check_call(pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "making a lease");
-    reader = Fd(ends[0]);
-    writer = Fd(ends[1]);
-}
-
-} // namespace
 
 Lease::Lease(Attachment &client) {
-    open_pipe(notify_reader_, notify_);
-    open_pipe(held_, client[LOWLAT_FD_LEASE]);
-    client[LOWLAT_FD_NOTIFY] = notify_reader_.duplicate();
+    std::array<int, 2> ends{};
+    check_call(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()),
+               "making a lease");
+    own_end_ = Fd(ends[0]);
+    client[LOWLAT_FD_LEASE] = Fd(ends[1]);
+    // Or the client could leave a descriptor with us whose closing blocks.
+    check_call(shutdown(own_end_.get(), SHUT_RD), "making a lease");
+    client[LOWLAT_FD_NOTIFY] = client[LOWLAT_FD_LEASE].duplicate();
     client[LOWLAT_FD_KICK] = Fd::duplicate(kick_.fd());
 }
 
@@ -30,7 +25,8 @@ void Lease::on_kick(Events &events, std::function<void()> handler) {
 }
 
 void Lease::on_return(Events &events, std::function<void()> handler) {
-    return_watch_ = events.watch(held_.get(), [fd = held_.get(), handler = std::move(handler)] {
+    const int fd = own_end_.get();
+    return_watch_ = events.watch(fd, [fd, handler = std::move(handler)] {
         pollfd lease{.fd = fd, .events = 0, .revents = 0};
         if (poll(&lease, 1, 0) > 0)
             handler();

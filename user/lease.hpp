@@ -15,8 +15,8 @@ using Attachment = std::array<Fd, LOWLAT_FD_COUNT>;
 
 namespace user {
 
-// Pipes, because each end has flags of its own: no client can make the engine block. And because
-// they end when either side dies.
+// A socket pair: it ends when either side dies, and no client can make the engine block on it. A
+// client that splices from a pipe holds that pipe's lock for as long as it likes.
 class Lease {
 public:
     // Fills all of `client` but its memory.
@@ -24,13 +24,11 @@ public:
 
     void on_kick(Events &events, std::function<void()> handler);
     void on_return(Events &events, std::function<void()> handler);
-    [[nodiscard]] int notify_fd() const { return notify_.get(); }
+    [[nodiscard]] int notify_fd() const { return own_end_.get(); }
 
 private:
-    Fd notify_;
-    Fd notify_reader_; // so that a write never raises SIGPIPE
+    Fd own_end_;
     Bell kick_;
-    Fd held_;
     Events::Watch kick_watch_;
     Events::Watch return_watch_;
 };

@@ -291,8 +291,12 @@ private:
             const Status status = attempt();
             if (status != not_yet && !checks)
                 return status;
-            if (checks)
+            if (checks) {
                 ending_ = static_cast<Status>(lead([&] { return ending_of(stop, line); }));
+                // So that the last look sees every message from before the removal.
+                if (ending_ == Status::removed)
+                    lowlat_acquire_fence();
+            }
 
             if (status != not_yet)
                 return status;

@@ -19,7 +19,7 @@
  *      client: do (B) or (C), full barrier, kick if kick_wanted says so
  *  (F) client: store-release a new wait ticket, full barrier, look again at (A) and (D), sleep
  *      engine: look at the ticket on every turn, and once more after the barrier of (E)
- *  (G) engine: store-release rx_intact
+ *  (G) engine: store rx_intact, a margin ahead of the peer, which no barrier can hold back
  *      client: read a payload, acquire fence, load rx_intact
  */
 #ifndef LOWLAT_ABI_MEMORY_H
