@@ -9,7 +9,7 @@
 . "$ROOT/scripts/bench/rounds.sh"
 export LC_ALL=C
 
-all_parts=(floor ucx rate instructions idle statistics memory reflect datagrams)
+all_parts=(floor ucx rate instructions idle statistics memory reflect datagrams scale)
 parts=("$@")
 [ $# -gt 0 ] || parts=("${all_parts[@]}")
 for part in "${parts[@]}"; do
@@ -19,7 +19,8 @@ read -r near far <<<"${LOWLAT_BENCH_CPUS:-$(two_cores)}"
 [ -n "$far" ] || die "this needs two cores; name them with LOWLAT_BENCH_CPUS='2 3'" 2
 
 need compilers libraries vm guest bench
-build_programs table-round table-round-no-stats table-counted table-memory table-datagrams
+build_programs table-round table-round-no-stats table-counted table-memory table-datagrams \
+    fault-programs lowlatctl
 table=$BUILD/bench/table
 missed=0
 
@@ -133,6 +134,15 @@ part_datagrams() {
         boot 6.1 "$ROOT/scripts/vm/with-lowlat.sh" "$ROOT/scripts/bench/guest-datagrams.sh"
     row "4 KiB datagrams / ib_send_bw" "$ratio" "at least 0.95" "x >= 0.95" \
         "emulated: $ours against $theirs bytes a second; control $control"
+}
+
+# Ten times the job may cost ten times as much, and a quarter more for the noise.
+part_scale() {
+    local lines measure ratio detail
+    lines=$(boot 6.1 "$ROOT/scripts/vm/with-lowlat.sh" "$ROOT/scripts/bench/guest-scale.sh")
+    while IFS='|' read -r measure ratio detail; do
+        row "256 channels / 25: $measure" "$ratio" "at most 12.8" "x <= 12.8" "emulated: $detail"
+    done <<<"$lines"
 }
 
 say "Measuring on CPUs $near and $far of: $(lscpu | sed -n 's/^Model name: *//p' | paste -sd/)"

@@ -9,20 +9,23 @@
 # shellcheck source=tests/pair/run.sh
 . "$ROOT/tests/pair/run.sh"
 
-quick_rows=(native 6.1 6.12-short user pair)
-slow_rows=(6.12 user-6.12 pair-kernel pair-user 7 arm64 arm64-16k debian13 prometheus packages outside systemd)
-all_rows="${quick_rows[*]} ${slow_rows[*]} debug"
+quick_rows=(native fuzz 6.1-quick 6.12-short user-quick pair)
+slow_rows=(6.1 user 6.12 user-6.12 pair-kernel pair-user 7 arm64 arm64-16k debian13 prometheus packages
+    outside systemd)
+all_rows="${quick_rows[*]} ${slow_rows[*]} debug soak"
 rows=()
 cases=()
 for word in "$@"; do
     if [ "$word" = --all ]; then
-        rows+=(native 6.1 user "${slow_rows[@]}")
+        rows+=(native fuzz "${slow_rows[@]}")
+    elif [ "$word" = --soak ]; then
+        rows+=(soak)
     elif [[ " $all_rows " == *" $word "* ]]; then
         rows+=("$word")
     elif [ "$word" = guards ] || [ -e "$ROOT/tests/vm/cases/$word.sh" ]; then
         cases+=("$word")
     else
-        die "'$word' is not valid; use --all, a case in tests/vm/cases, or a row: $all_rows" 2
+        die "'$word' is not valid; use --all, --soak, a case in tests/vm/cases, or a row: $all_rows" 2
     fi
 done
 [ ${#rows[@]} -gt 0 ] || [ ${#cases[@]} -eq 0 ] || rows=(6.1)
@@ -55,7 +58,7 @@ run_other() {
     fi
 }
 
-export LOWLAT_VM_TIMEOUT=${LOWLAT_VM_TIMEOUT:-1h}
+export LOWLAT_VM_TIMEOUT=${LOWLAT_VM_TIMEOUT:-3h}
 need compilers libraries vm guest test
 build_programs all
 mkdir -p "$BUILD/test-logs"
@@ -67,7 +70,11 @@ for row in "${rows[@]}"; do
     log=$BUILD/test-logs/$row.log
     case $row in
     native) run_native ;;
+    fuzz) "$ROOT/tests/fuzz/run.sh" || echo "failed: the fuzzers" ;;
     6.1 | 6.12 | 7 | debug) run_guest "$row" kernel ;;
+    6.1-quick) run_guest 6.1 kernel --quick ;;
+    user-quick) run_guest 6.1 user --quick ;;
+    soak) run_guest 6.1 kernel soak ;;
     6.12-short) run_guest 6.12 kernel loopback devices pingpong poller ;;
     user) run_guest 6.1 user ;;
     user-6.12) run_guest 6.12 user ;;

@@ -37,9 +37,6 @@ target_compile_options(model PRIVATE -O0)
 target_link_libraries(model PRIVATE lowlat-host Catch2::Catch2WithMain)
 add_test(NAME model COMMAND model)
 
-add_executable(raw-fpga vm/raw_fpga.cpp)
-target_include_directories(raw-fpga PRIVATE ${PROJECT_SOURCE_DIR})
-
 add_executable(numbered-sender pair/numbered_sender.cpp)
 target_link_libraries(numbered-sender PRIVATE lowlat-client-static)
 
@@ -48,6 +45,8 @@ target_link_libraries(pinned-abi PRIVATE lowlat::client)
 add_test(NAME abi COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/abi/check.sh $<TARGET_FILE:lowlat-client>)
 add_test(NAME manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/manual.sh $<TARGET_FILE_DIR:lowlatctl>)
 
+add_test(NAME ordering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ordering/check.sh)
+
 foreach(target arm64 cuda)
     add_test(NAME ring-header-${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/portability/check.sh ${target})
     set_tests_properties(ring-header-${target} PROPERTIES SKIP_RETURN_CODE 77)
@@ -55,5 +54,6 @@ endforeach()
 
 add_subdirectory(bench)
 add_subdirectory(fuzz)
+add_subdirectory(faults)
 add_subdirectory(host)
 add_subdirectory(gpu)

@@ -41,6 +41,8 @@ choose_machine() {
     qemu=(timeout --foreground "${LOWLAT_VM_TIMEOUT:-0}")
     # QEMU can run stale code on one CPU while another patches it, as a booting kernel often does.
     boot_options="quiet panic=-1 softlockup_panic=1 mitigations=off cryptomgr.notests maxcpus=1"
+    # It translates a program anew at each new address.
+    boot_options+=" norandmaps"
     if is_arm64 "$1"; then
         qemu+=(qemu-system-aarch64 -M virt -accel 'tcg,thread=multi' -cpu 'max,pauth-impdef=on')
         boot_options+=" console=ttyAMA0"

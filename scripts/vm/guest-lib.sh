@@ -16,9 +16,11 @@ within() {
     done
 }
 
+# A process's first thread can be a zombie while another still holds its files.
 gone() {
-    local state
-    ! read -r _ _ state _ 2>/dev/null <"/proc/$1/stat" || [ "$state" = Z ]
+    local state threads=("/proc/$1"/task/*)
+    read -r _ _ state _ 2>/dev/null <"/proc/$1/stat" || return 0
+    [ "$state" = Z ] && [ ${#threads[@]} -eq 1 ]
 }
 
 daemon_has_started() { grep -q 'is ready$' "$DAEMON_LOG" || gone "$(<"$DAEMON_PID")"; }
@@ -39,3 +41,18 @@ stop_daemon() {
 }
 
 is_attached() { lowlatctl channel show "$1" | grep -q '^attached .*pid'; }
+
+pinned_pages() {
+    cat /proc/sys/vm/stat_refresh 2>/dev/null || true
+    awk '/nr_foll_pin_acquired/ { n += $2 } /nr_foll_pin_released/ { n -= $2 } END { print n }' \
+        /proc/vmstat
+}
+
+# For scripts that start many programs: opening a file of the host's is slow, and a locale has many.
+hasten_programs() {
+    local programs
+    export LC_ALL=C
+    programs=$(type -P bash cat grep sed awk sleep ip rdma jq wc seq timeout lowlatctl lowlatd lowlat-fpga)
+    # shellcheck disable=SC2046,SC2086 # Touching a file copies it into the guest's own layer.
+    touch /etc/ld.so.cache $programs $(ldd $programs | grep -oE '/[^ :]+ ' | sort -u)
+}

@@ -13,12 +13,6 @@ fault() {
     faults=1
 }
 
-pinned_pages() {
-    cat /proc/sys/vm/stat_refresh 2>/dev/null
-    awk '/nr_foll_pin_acquired/ { n += $2 } /nr_foll_pin_released/ { n -= $2 } END { print n }' \
-        /proc/vmstat
-}
-
 user_processes() { pgrep -v -P 0,2 | sort; }
 
 end_new_processes() {
@@ -37,14 +31,18 @@ take_down() {
     for name in /sys/class/infiniband/*; do
         [ ! -e "$name" ] || rdma link delete "${name##*/}"
     done
-    ip link delete dummy0 2>/dev/null
+    ip -all netns delete
+    for name in /sys/class/net/*; do
+        # The links of a pair of guests, and loopback, are not ours.
+        [[ $name == */@(lo|eth*) ]] || ip link delete "${name##*/}" 2>/dev/null
+    done
     [ "$(pinned_pages)" -eq "$pinned_before" ] || fault "pinned pages leaked"
 }
 
 check_kernel() {
     local scanner=/sys/kernel/debug/kmemleak
     if [ -e $scanner ]; then
-        echo scan >$scanner && echo scan >$scanner
+        { echo scan >$scanner && echo scan >$scanner; } || fault "kmemleak has given up"
         ! grep . $scanner >&2 || fault "kernel memory leaked"
         echo clear >$scanner
     fi

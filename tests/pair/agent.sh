@@ -3,6 +3,9 @@
 # agent.sh ENGINE HOST, in a guest: joins the other guest, then runs the scripts that the host
 # leaves in /run/job, one after another.
 export ENGINE=$1
+# shellcheck source=scripts/vm/guest-lib.sh
+. "$ROOT/scripts/vm/guest-lib.sh"
+hasten_programs
 
 rdma link delete rxe0
 ip link delete dummy0

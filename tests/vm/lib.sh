@@ -20,8 +20,17 @@ on_kernel_engine() { [ "$ENGINE" = kernel ]; }
 # poller_of CPU: the thread's id, on either engine.
 poller_of() { pgrep --lightweight -x "lowlat/$1"; }
 
+on_debug_kernel() { [ -e /sys/kernel/debug/kmemleak ]; }
+
 # scaled N: N, or far fewer on the debug kernel, where a round trip takes tens of milliseconds.
-scaled() { if [ -e /sys/kernel/debug/kmemleak ]; then echo $(($1 / 20)); else echo "$1"; fi; }
+scaled() { if on_debug_kernel; then echo $(($1 / 20)); else echo "$1"; fi; }
+
+# figures CMD...: its output is shown even if the case passes.
+figures() { "$@" | sed 's/^/figure: /'; }
+
+skip() { echo "$1" && exit 77; }
+
+faults=$BUILD/tests/fault-programs
 
 # value KEY FILE: the first such field in indented JSON. Starting jq takes half a second here.
 value() {
@@ -99,4 +108,50 @@ stop_traffic() {
 expect_growth() {
     stats_hold "$1"
     expect_stats "$1" "$2>$(($(value "$2" stats.json) + 10))"
+}
+
+qpn_of() { channel_holds "$1" && value qpn show.json; }
+
+# neighbour: a reflecting channel on CPU 1, all of whose frames must be answered by check_neighbour.
+neighbour() {
+    add neighbour --wire hsb --device rxe0 --slot-size 32 --reflect --cpu 1 --idle 0
+    lowlat-fpga neighbour --frames 1000000 --interval "$((10000 / $(scaled 1000)))ms" --window 8 \
+        --timeout 30s --sleep --json >neighbour.json &
+    neighbour_pid=$!
+    expect_growth neighbour tx_messages
+}
+
+check_neighbour() {
+    expect_growth neighbour tx_messages
+    kill "$neighbour_pid"
+    wait "$neighbour_pid" || fail "$(<neighbour.json)"
+    expect_stats neighbour "rx_messages=$(value sent neighbour.json)" rx_lost=0 rx_dropped=0
+}
+
+# raw_link: puts rxe1 on the link "near". Packets sent on "far" reach it from $raw_peer.
+raw_link() {
+    ip link add near mtu 4200 address 02:00:00:00:00:01 up type veth \
+        peer name far mtu 4200 address 02:00:00:00:00:02
+    ip link set far up
+    ip address add 198.51.100.1/24 dev near
+    know_raw_peer
+    rdma link add rxe1 type rxe netdev near
+    # shellcheck disable=SC2034
+    raw_peer=(--device rxe1 --peer 198.51.100.2 --qpn 2)
+}
+
+know_raw_peer() { ip neighbour replace 198.51.100.2 dev near lladdr 02:00:00:00:00:02 nud permanent; }
+
+# steady CHANNEL: numbered messages on a channel that returns them, checked until check_steady.
+declare -A steady_pids
+steady() {
+    "$faults" steady-client "$1" >"$1.json" &
+    steady_pids[$1]=$!
+}
+
+check_steady() {
+    expect_growth "$1" rx_messages
+    kill "${steady_pids[$1]}"
+    wait "${steady_pids[$1]}" || fail "the client of $1 was let down"
+    expect_in "$1.json" 'returned>0'
 }

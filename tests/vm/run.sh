@@ -1,15 +1,19 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# run.sh ENGINE [CASE...], in a guest: runs those cases, or all that apply to the engine, each with
-# a module and a daemon of its own.
+# run.sh ENGINE [--quick] [CASE...], in a guest: runs those cases, or all that apply to the engine,
+# each with a module and a daemon of its own. --quick leaves out of "all" those marked slow.
 
 export ENGINE=$1
 shift
 
+# shellcheck source=scripts/vm/guest-lib.sh
+. "$ROOT/scripts/vm/guest-lib.sh"
+hasten_programs
+
 with_lowlat=$ROOT/scripts/vm/with-lowlat.sh
 cases=$ROOT/tests/vm/cases
-patience=150
-[ ! -e /sys/kernel/debug/kmemleak ] || patience=900
+patience=300
+[ ! -e /sys/kernel/debug/kmemleak ] || patience=1800
 
 # The checks that follow every case must be able to fail.
 guards() {
@@ -31,25 +35,33 @@ guards() {
 run_case() {
     if [ "$1" = guards ]; then
         guards
+    elif [ "$1" = soak ]; then
+        "$with_lowlat" "$ROOT/tests/vm/soak.sh"
     else
         "$with_lowlat" timeout "$patience" "$cases/$1.sh"
     fi
 }
 
+quick=
+[ "${1:-}" != --quick ] || { quick=yes && shift; }
 names=("$@")
 if [ $# -eq 0 ]; then
-    names=("$cases"/*.sh guards)
-    [ "$ENGINE" = kernel ] || mapfile -t names < <(grep -lx '# On both engines.' "$cases"/*.sh)
-    names=("${names[@]##*/}")
-    names=("${names[@]%.sh}")
+    for file in "$cases"/*.sh; do
+        [ "$ENGINE" = kernel ] || grep -qx '# On both engines.' "$file" || continue
+        [ -n "$quick" ] && grep -qx '# Slow.' "$file" || names+=("$(basename "$file" .sh)")
+    done
+    [ "$ENGINE" = user ] || names+=(guards)
 fi
 
 for name in "${names[@]}"; do
     SECONDS=0
-    if run_case "$name" >/run/case.log 2>&1; then
-        echo "passed: $name, $ENGINE engine, on $(uname -r) ($SECONDS s)"
-    else
-        echo "failed: $name, $ENGINE engine, on $(uname -r)"
-        sed 's/^/    /' /run/case.log
-    fi
+    run_case "$name" >/run/case.log 2>&1
+    status=$?
+    title="$name, $ENGINE engine, on $(uname -r)"
+    [ "$name" != soak ] || title="soak, both engines, on $(uname -r)"
+    case $status in
+    0) echo "passed: $title ($SECONDS s)" && sed -n 's/^figure: /    /p' /run/case.log ;;
+    77) echo "skipped: $title: $(tail -n 1 /run/case.log)" ;;
+    *) echo "failed: $title (status $status)" && sed 's/^/    /' /run/case.log ;;
+    esac
 done

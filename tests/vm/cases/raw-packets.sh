@@ -29,7 +29,7 @@ qpn=$(value qpn show.json)
 rkey=$(value rkey show.json)
 attach c lowlat-echo-c --sleep c
 
-packets() { ip netns exec fpga "$BUILD/tests/raw-fpga" far "$qpn" "$rkey" "$@"; }
+packets() { ip netns exec fpga "$faults" raw-fpga far "$qpn" "$rkey" "$@"; }
 
 echo "A gap across the wrap, then a restart"
 packets fffffd:5 fffffe:6 000002:a 000003:b 000000:0 000001:1
@@ -49,8 +49,3 @@ ip neighbour replace 198.51.100.9 dev near lladdr 02:00:00:00:00:09 nud permanen
 ip route add 192.0.2.128/25 via 198.51.100.9
 lowlatctl channel connect c --peer 192.0.2.200 --qpn 2
 expect_channel c peer_mac=02:00:00:00:00:09 gid=::ffff:198.51.100.1
-
-lowlatctl channel remove c
-rdma link delete rxe1
-ip link delete near
-ip netns delete fpga

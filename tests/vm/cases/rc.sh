@@ -5,7 +5,6 @@
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
-qpn_of() { channel_holds "$1" && value qpn show.json; }
 detail_has() { channel_holds "$1" 2>/dev/null && grep -qE "\"detail\": \".*$2" show.json; }
 expect_detail() { within 30 detail_has "$@" || fail "not /$2/ in $(grep detail show.json)"; }
 small=(--wire rc --slots 8 --idle 0)

@@ -5,7 +5,6 @@
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
-qpn_of() { channel_holds "$1" && value qpn show.json; }
 ud=(--wire ud --slots 64 --idle 0)
 
 ip address add fd00::1/64 dev dummy0 nodad

@@ -1,0 +1,24 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# The most channels that an engine takes, and one more.
+# On both engines.
+# Slow.
+# shellcheck source=tests/vm/lib.sh
+. "$ROOT/tests/vm/lib.sh"
+
+mkdir -p /etc/lowlat
+printf "[channel.c%d]\nwire = 'loop'\nengine = '$ENGINE'\nslots = 2\nslot_size = 8\nidle = '0'\ncpu = 1\n" \
+    {1..1024} >/etc/lowlat/lowlat.toml
+dbus-send --system --print-reply --reply-timeout=800000 --dest=org.lowlat.Daemon1 \
+    /org/lowlat/Daemon1 org.lowlat.Daemon1.Reload
+refused 1 'there are already 1024 channels, which is the most' add one-more --wire loop
+echo last | lowlatctl send c1024
+[ "$(lowlatctl recv c1024 --count 1)" = last ]
+
+echo "The most slots, and the largest"
+lowlatctl channel remove c1
+refused 2 'use a whole number from 1 to 65536' add c1 --wire loop --slots 65537
+refused 2 'use 1 to' add c1 --wire loop --slots 1 --slot-size $(((64 << 20) + 1))
+add c1 --wire loop --slots 65536 --slot-size 8
+seq 65536 | lowlatctl send c1
+expect_stats c1 backlog=65536

@@ -1,0 +1,34 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# A million operations by misbehaving clients, on every wire.
+# On both engines.
+# shellcheck source=tests/vm/lib.sh
+. "$ROOT/tests/vm/lib.sh"
+
+small=(--slots 16 --slot-size 64 --cpu 1 --idle 100us)
+raw_link
+add frames --wire hsb "${raw_peer[@]}" --slots 16 --slot-size 32 --cpu 1 --idle 100us
+add looped --wire loop "${small[@]}"
+add datagrams --wire ud --device rxe0 "${small[@]}"
+lowlatctl channel connect datagrams --peer 192.0.2.1 --qpn "$(qpn_of datagrams)"
+add mirror --wire rc --device rxe0 "${small[@]}" --listen 192.0.2.1:7471 --reflect
+add messages --wire rc --device rxe0 "${small[@]}" --dial 192.0.2.1:7471
+neighbour
+"$faults" steady-peer far 1 frames &
+peer=$!
+expect_growth frames rx_dropped
+
+figures "$faults" unruly-client 1 "$(scaled 1000000)" frames looped datagrams messages
+check_neighbour
+
+echo "They reached both the engine's refusals and its wires, and the next client is served"
+for name in frames looped datagrams messages; do
+    expect_stats $name 'tx_failed>0' 'tx_messages>0' 'rx_messages>0' attached=null
+    [ $name = frames ] || steady $name
+done
+for name in looped datagrams messages; do check_steady $name; done
+kill $peer
+wait $peer
+attach frames lowlat-echo-c --sleep frames
+expect_channel frames state=up
+"$faults" raw-fpga far "$(value qpn show.json)" "$(value rkey show.json)" 0:0 1:1 2:2

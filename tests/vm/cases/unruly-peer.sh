@@ -1,0 +1,18 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# Wrong keys and addresses, oversized sends and floods, on every wire.
+# On both engines.
+# shellcheck source=tests/vm/lib.sh
+. "$ROOT/tests/vm/lib.sh"
+
+raw_link
+# The RX slots of the first end within a page, where a careless region would end with it.
+add frames --wire hsb "${raw_peer[@]}" --slots 20 --slot-size 32 --cpu 1
+add messages --wire rc "${raw_peer[@]}" --slots 16 --slot-size 64 --cpu 1
+add datagrams --wire ud "${raw_peer[@]}" --slots 16 --slot-size 64 --cpu 1
+add bystander --wire hsb "${raw_peer[@]}" --slot-size 32 --cpu 1
+neighbour
+for name in frames messages datagrams; do
+    figures "$faults" unruly-peer far "$(scaled 10000)" $name bystander
+done
+check_neighbour
