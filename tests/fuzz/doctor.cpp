@@ -33,6 +33,13 @@ void check(std::string_view input) {
     require(is_printable(text), "the report is safe to print");
 }
 
-std::vector<std::string> seeds() { return {test::listing(), test::gb10_dump, test::snapshot_1}; }
+std::vector<std::string> seeds() {
+    const char *several_ports = R"({"format": "lowlat-snapshot", "version": 1, "host": {
+      "gb10": true, "devices": [{"role": "nic", "address": "0000:01:00.0"}],
+      "ports": [{"name": "a", "number": 1}, {"name": "b", "state": "DOWN", "netdev": "e"},
+                {"name": "c", "state": "INIT"}, {"name": "d", "link_layer": "Ethernet"}],
+      "system": {"nccl": {"NCCL_IB_HCA": "^=a:1,b"}}}})";
+    return {test::listing(), test::gb10_dump, test::snapshot_1, several_ports};
+}
 
 } // namespace lowlat::fuzz

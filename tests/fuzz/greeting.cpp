@@ -40,6 +40,7 @@ std::optional<End> read_end(std::string_view line) {
     auto greeting = unless_refused([&] { return Greeting::parse(line); });
     if (!greeting)
         return std::nullopt;
+    require(line.size() <= Greeting::longest_line, "a greeting is within the limit");
     require(greeting->end || !greeting->problem.empty(), "a greeting has an end or a problem");
     require(is_printable(greeting->problem), "the problem is safe to print");
     const auto said = nlohmann::json::parse(line);
@@ -111,7 +112,13 @@ std::vector<std::string> seeds() {
         R"("peer_psn":5}})";
     const std::string refusal =
         R"({"lowlat":1,"step":"join","problem":"no\u001b","x":[[[[[1]]]]]})";
-    return {listener + dialler, listener + refusal, refusal, listener + std::string(600, '\1')};
+    End stranger;
+    stranger.wire = "rc";
+    stranger.gids.assign(Greeting::most_gids, Address::parse("2001:db8::3").value());
+    const std::string of_another_kind = Greeting{Greeting::Step::check, stranger, ""}.line();
+    const std::string longest = std::string(Greeting::longest_line - dialler.size(), ' ') + dialler;
+    return {listener + of_another_kind, longest, listener + dialler,
+            listener + refusal,         refusal, listener + std::string(600, '\1')};
 }
 
 } // namespace lowlat::fuzz

@@ -8,7 +8,7 @@
 here=$ROOT/tests/fuzz
 out=$BUILD/fuzz
 field=${LOWLAT_FIELD:-$ROOT/../shared/field}
-declare -A seeded_runs=([doctor]=1500 [greeting]=10000 [sensor]=100000 [units]=20000)
+declare -A seeded_runs=([doctor]=3000 [greeting]=10000 [sensor]=100000 [units]=20000)
 declare -A longest_input=([doctor]=8192 [greeting]=8400 [sensor]=1100 [units]=1024)
 
 seconds=${1:-}
