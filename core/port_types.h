@@ -14,6 +14,9 @@
 #define LOWLAT_RC_TIMEOUT	15
 #define LOWLAT_RC_RETRIES	7
 
+/* No peer may read, but with none Soft-RoCE writes through a null pointer for a FLUSH packet. */
+#define LOWLAT_RC_RESPONDER_RESOURCES	1
+
 /* Where one receive goes, in this order, all in the channel's memory. */
 struct lowlat_landing {
 	__u8 *grh;			/* LOWLAT_GRH_SIZE bytes, or NULL */

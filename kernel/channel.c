@@ -320,14 +320,18 @@ static void settle_sends(struct lowlat_channel *channel)
 	}
 }
 
-void lowlat_channel_detach(struct lowlat_channel *channel)
+static void detach(struct work_struct *work)
 {
-	if (channel->removed)
-		return;
-	take_engine(channel);
-	settle_sends(channel);
-	lowlat_engine_detach(&channel->engine);
-	return_engine(channel);
+	struct lowlat_channel *channel = container_of(work, struct lowlat_channel, departure);
+
+	mutex_lock(&lowlat_lock);
+	if (!channel->removed) {
+		take_engine(channel);
+		settle_sends(channel);
+		lowlat_engine_detach(&channel->engine);
+		return_engine(channel);
+	}
+	mutex_unlock(&lowlat_lock);
 }
 
 static void free_channel(struct kref *count)
@@ -362,6 +366,7 @@ static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *r
 	kref_init(&channel->references);
 	INIT_DELAYED_WORK(&channel->recovery, recover);
 	INIT_WORK(&channel->route_call, call_for_route);
+	INIT_WORK(&channel->departure, detach);
 	strscpy(channel->name, request->name, sizeof(channel->name));
 	channel->generation = 1;
 
@@ -420,11 +425,12 @@ erase:
 	return err;
 }
 
-/* Outside lowlat_lock, which recovery takes; nothing is left that could queue either again. */
+/* Outside lowlat_lock, which recovery takes; nothing is left that could queue these again. */
 static void retire_channel(struct lowlat_channel *channel)
 {
 	cancel_delayed_work_sync(&channel->recovery);
 	cancel_work_sync(&channel->route_call);
+	flush_work(&channel->queue.port.waking);
 	lowlat_channel_put(channel);
 }
 

@@ -29,6 +29,7 @@ struct lowlat_channel {
 	u32 note_size;
 	struct delayed_work recovery;
 	struct work_struct route_call;
+	struct work_struct departure;	/* detaches the client */
 	u64 next_reset_at;
 };
 
@@ -53,6 +54,5 @@ void lowlat_channel_update_state(struct lowlat_channel *channel);
 
 void lowlat_channel_attach(struct lowlat_channel *channel, const struct lowlat_holder *holder,
 			   u32 flags);
-void lowlat_channel_detach(struct lowlat_channel *channel);
 
 #endif

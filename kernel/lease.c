@@ -4,11 +4,8 @@
 #include <linux/module.h>
 #include <lowlat/abi/attach.h>
 
+#include "compat.h"
 #include "lease.h"
-#include "main.h"
-
-/* The poller wakes each of a lease's watchers itself, with interrupts off. */
-#define MOST_WATCHERS	64
 
 /* Reads and writes behave as an eventfd's do, so that a client need not know the engine. */
 static ssize_t lease_read(struct file *file, char __user *buffer, size_t size, loff_t *position)
@@ -37,38 +34,23 @@ static ssize_t lease_write(struct file *file, const char __user *buffer, size_t 
 	return size;
 }
 
-static bool is_crowded(struct wait_queue_head *queue)
-{
-	struct wait_queue_entry *entry;
-	unsigned int count = 0;
-	unsigned long flags;
-
-	spin_lock_irqsave(&queue->lock, flags);
-	list_for_each_entry(entry, &queue->head, entry)
-		count++;
-	spin_unlock_irqrestore(&queue->lock, flags);
-	return count >= MOST_WATCHERS;
-}
-
 static __poll_t lease_poll(struct file *file, poll_table *table)
 {
 	struct lowlat_channel *channel = file->private_data;
 
-	if (table && table->_qproc && is_crowded(&channel->queue.port.client))
-		return EPOLLERR;
 	poll_wait(file, &channel->queue.port.client, table);
 	if (READ_ONCE(channel->removed))
 		return EPOLLIN | EPOLLHUP;
 	return READ_ONCE(channel->queue.port.notified) ? EPOLLIN : 0;
 }
 
+/* A client could starve its own thread while that held lowlat_lock, so a worker takes it. */
 static int lease_release(struct inode *inode, struct file *file)
 {
 	struct lowlat_channel *channel = file->private_data;
 
-	mutex_lock(&lowlat_lock);
-	lowlat_channel_detach(channel);
-	mutex_unlock(&lowlat_lock);
+	queue_work(system_dfl_wq, &channel->departure);
+	flush_work(&channel->departure);
 	lowlat_channel_put(channel);
 	return 0;
 }

@@ -7,9 +7,11 @@
 #include <linux/poll.h>
 #include <linux/timekeeping.h>
 #include <linux/wait.h>
+#include <linux/workqueue.h>
 #include <rdma/ib_verbs.h>
 #include <asm/local64.h>
 
+#include "compat.h"
 #include "port_types.h"
 
 #define lowlat_load(p)			READ_ONCE(*(p))
@@ -57,6 +59,7 @@ struct lowlat_port {
 
 	int notified;
 	wait_queue_head_t client;
+	struct work_struct waking;	/* a client can make its wake-up take any time */
 	struct lowlat_receive receives[LOWLAT_PORT_REPOST];	/* chained; on hsb, empty */
 };
 
@@ -235,7 +238,7 @@ static inline void lowlat_port_notify(struct lowlat_port *port)
 {
 	/* Pairs with the xchg() in lease_read(): who clears it sees what it announced. */
 	if (!xchg(&port->notified, 1))
-		wake_up_interruptible_poll(&port->client, EPOLLIN);
+		queue_work(system_dfl_wq, &port->waking);
 }
 
 #endif

@@ -152,30 +152,18 @@ bool lowlat_memory_is(const struct lowlat_memory *memory, const struct lowlat_io
 	return same;
 }
 
+/* It takes no page fault, which would wait for a client that is slow to finish its hole. */
 int lowlat_memory_verify(const struct lowlat_memory *memory, const struct lowlat_ioc_memory *source)
 {
-	struct page *seen[PAGES_AT_ONCE];
-	unsigned long done = 0;
+	unsigned long i;
 
 	if (!caller_maps(memory, source))
 		return -EINVAL;
-	while (done < memory->page_count) {
-		int count = pin_user_pages_fast(source->address + (done << PAGE_SHIFT),
-						min(memory->page_count - done, PAGES_AT_ONCE),
-						FOLL_WRITE, seen);
-		bool same;
-
-		if (count == -EINTR)
-			return count;
-		/* A pinned page needs no allocation to appear, so a failure means a hole too. */
-		if (count <= 0)
+	for (i = 0; i < memory->page_count; i++) {
+		if (READ_ONCE(page_folio(memory->pages[i])->mapping) != memory->file->f_mapping)
 			return -EUCLEAN;
-		same = !memcmp(seen, memory->pages + done, count * sizeof(*seen));
-		unpin_user_pages(seen, count);
-		if (!same)
-			return -EUCLEAN;
-		done += count;
-		cond_resched();
+		if (!(i % PAGES_AT_ONCE))
+			cond_resched();
 	}
 	return 0;
 }

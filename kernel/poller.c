@@ -269,7 +269,9 @@ void lowlat_poller_resign(struct lowlat_member *member)
 	let_roam(poller, true);
 	kthread_stop(poller->thread);
 	poller->thread = NULL;
-	dev_pm_qos_remove_request(&poller->latency);
+	/* The request goes with a CPU that is unplugged. */
+	if (dev_pm_qos_request_active(&poller->latency))
+		dev_pm_qos_remove_request(&poller->latency);
 	atomic_dec(&lowlat_live_objects);
 }
 

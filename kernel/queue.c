@@ -14,6 +14,13 @@ static bool inline_sends = true;
 module_param(inline_sends, bool, 0644);
 MODULE_PARM_DESC(inline_sends, "Copy small sends into the work request, on channels made later");
 
+static void wake_client(struct work_struct *work)
+{
+	struct lowlat_port *port = container_of(work, struct lowlat_port, waking);
+
+	wake_up_interruptible_poll(&port->client, EPOLLIN);
+}
+
 int lowlat_queue_init(struct lowlat_queue *queue, struct lowlat_member *member,
 		      const struct lowlat_settings *settings)
 {
@@ -23,6 +30,7 @@ int lowlat_queue_init(struct lowlat_queue *queue, struct lowlat_member *member,
 
 	queue->member = member;
 	init_waitqueue_head(&port->client);
+	INIT_WORK(&port->waking, wake_client);
 	port->completions = kcalloc(batch, sizeof(*port->completions), GFP_KERNEL);
 	port->sends = kcalloc(batch, sizeof(*port->sends), GFP_KERNEL);
 	if (!port->completions || !port->sends)
@@ -321,6 +329,7 @@ static int connect_qp(struct lowlat_queue *queue, const struct lowlat_path *path
 		.dest_qp_num = path->peer_qpn,
 		.rq_psn = path->peer_psn,
 		.sq_psn = path->local_psn,
+		.max_dest_rd_atomic = LOWLAT_RC_RESPONDER_RESOURCES,
 		.min_rnr_timer = LOWLAT_RC_RNR_TIMER,
 		.timeout = LOWLAT_RC_TIMEOUT,
 		.retry_cnt = LOWLAT_RC_RETRIES,

@@ -75,7 +75,7 @@ for row in "${rows[@]}"; do
     6.1-quick) run_guest 6.1 kernel --quick ;;
     user-quick) run_guest 6.1 user --quick ;;
     soak) run_guest 6.1 kernel soak ;;
-    6.12-short) run_guest 6.12 kernel loopback devices pingpong poller ;;
+    6.12-short) run_guest 6.12 kernel loopback devices pingpong poller unruly-peer ;;
     user) run_guest 6.1 user ;;
     user-6.12) run_guest 6.12 user ;;
     *) run_other "$row" ;;

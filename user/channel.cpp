@@ -218,7 +218,7 @@ Attachment Channel::attach(const lowlat_holder &holder, uint32_t flags) {
 
     Attachment client;
     client[LOWLAT_FD_MEMORY] = memory_->file().share();
-    Lease lease(client);
+    Lease lease(client, commons_.wakeups);
     lease.on_kick(commons_.wakeups, [this] { member_.wake(); });
     lease.on_return(commons_.control, [this] { detach(); });
     port_.notify_fd = lease_.emplace(std::move(lease)).notify_fd();

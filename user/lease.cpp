@@ -8,7 +8,7 @@
 
 namespace lowlat::user {
 
-Lease::Lease(Attachment &client) {
+Lease::Lease(Attachment &client, Events &wakeups) {
     std::array<int, 2> ends{};
     check_call(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends.data()),
                "making a lease");
@@ -18,6 +18,11 @@ Lease::Lease(Attachment &client) {
     check_call(shutdown(own_end_.get(), SHUT_RD), "making a lease");
     client[LOWLAT_FD_NOTIFY] = client[LOWLAT_FD_LEASE].duplicate();
     client[LOWLAT_FD_KICK] = Fd::duplicate(kick_.fd());
+    // A socket that is full is readable already.
+    notify_watch_ = wakeups.watch(notify_.fd(), [fd = own_end_.get()] {
+        const uint64_t one = 1;
+        (void)send(fd, &one, sizeof(one), MSG_NOSIGNAL);
+    });
 }
 
 void Lease::on_kick(Events &events, std::function<void()> handler) {

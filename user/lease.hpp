@@ -20,15 +20,18 @@ namespace user {
 class Lease {
 public:
     // Fills all of `client` but its memory.
-    explicit Lease(Attachment &client);
+    Lease(Attachment &client, Events &wakeups);
 
     void on_kick(Events &events, std::function<void()> handler);
     void on_return(Events &events, std::function<void()> handler);
-    [[nodiscard]] int notify_fd() const { return own_end_.get(); }
+    // A client can make its wake-up take any time, so `wakeups` passes this on, not the poller.
+    [[nodiscard]] int notify_fd() const { return notify_.fd(); }
 
 private:
     Fd own_end_;
+    Bell notify_;
     Bell kick_;
+    Events::Watch notify_watch_;
     Events::Watch kick_watch_;
     Events::Watch return_watch_;
 };

@@ -7,7 +7,6 @@
 #include "user/barriers.h"
 
 #include <infiniband/verbs.h>
-#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -230,9 +229,8 @@ static inline bool lowlat_port_arm(struct lowlat_port *port) {
 static inline void lowlat_port_notify(const struct lowlat_port *port) {
     const __u64 one = 1;
 
-    /* A socket that is full is readable already. */
     if (port->notify_fd >= 0)
-        (void)send(port->notify_fd, &one, sizeof(one), MSG_NOSIGNAL);
+        (void)!write(port->notify_fd, &one, sizeof(one));
 }
 
 #endif

@@ -262,6 +262,7 @@ private:
         attributes.dest_qp_num = path.peer_qpn;
         attributes.rq_psn = path.peer_psn;
         attributes.sq_psn = path.local_psn;
+        attributes.max_dest_rd_atomic = LOWLAT_RC_RESPONDER_RESOURCES;
         attributes.min_rnr_timer = LOWLAT_RC_RNR_TIMER;
         attributes.timeout = LOWLAT_RC_TIMEOUT;
         attributes.retry_cnt = LOWLAT_RC_RETRIES;

@@ -59,7 +59,7 @@ build_debug_kernel() {
     local dir=$1 source
     need debug-kernel
     source=$(linux_source)
-    say "Building a kernel with KASAN, lockdep and kmemleak in $dir (about ten minutes, once)"
+    say "Building a kernel with KASAN, lockdep and kmemleak in $dir (about 15 minutes, once)"
     local make=(make -C "$source" O="$dir/headers" -j"$(nproc)")
     quietly "$dir/build.log" "${make[@]}" tinyconfig
     quietly "$dir/build.log" "$source/scripts/kconfig/merge_config.sh" -m -O "$dir/headers" \

@@ -47,7 +47,7 @@ std::vector<std::byte> sound_request(const std::string &name) {
 }
 
 std::vector<std::byte> spoilt_request(Random &random, const std::string &name) {
-    auto bytes = sound_request(name);
+    auto bytes = sound_request(random.below(3) == 0 ? "none" : name);
     const size_t at = random.below(bytes.size());
     scramble(random, std::span(bytes).subspan(
                          at, std::min<size_t>(random.one_of({0, 1, 4, 80}), bytes.size() - at)));

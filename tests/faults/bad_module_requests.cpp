@@ -8,8 +8,6 @@
 
 #include <deque>
 #include <linux/netlink.h>
-#include <poll.h>
-#include <sys/epoll.h>
 #include <sys/mman.h>
 
 namespace lowlat::test {
@@ -64,25 +62,6 @@ public:
     void clean_up() {
         for (uint32_t wire = 1; wire <= wires; wire++)
             module_.remove(name_of(wire));
-    }
-
-    // Each watcher lengthens the poller's wake-up call, so there is a limit to them.
-    void crowd_a_lease() {
-        const auto created = create_request("junk", LOWLAT_WIRE_LOOP, "", memories_[0]);
-        auto request = request_for<lowlat_ioc_attach>("junk");
-        request.memory = created.memory;
-        require(call(LOWLAT_IOC_CREATE, created) == 0, "cannot make a channel");
-        const Fd lease(call(LOWLAT_IOC_ATTACH, request));
-        std::vector<Fd> watchers;
-        for (pollfd one_more{lease.get(), POLLIN, 0}; one_more.revents == 0 && watchers.size() < 99;
-             poll(&one_more, 1, 1)) {
-            epoll_event event{.events = EPOLLIN, .data = {}};
-            check_call(epoll_ctl(watchers.emplace_back(epoll_create1(0)).get(), EPOLL_CTL_ADD,
-                                 lease.get(), &event),
-                       "epoll_ctl");
-        }
-        require(watchers.size() == 64, "a lease takes {} watchers", watchers.size());
-        module_.remove("junk");
     }
 
 private:
@@ -182,7 +161,6 @@ void bad_ioctl(const Arguments &arguments) {
     for (auto left = std::stoul(arguments.at(1)); left != 0; left--)
         outcomes.add(ioctls.try_one());
     ioctls.clean_up();
-    ioctls.crowd_a_lease();
     outcomes.expect({"done", "EINVAL", "EFAULT", "ENOTTY", "EEXIST", "ENOENT"});
 }
 

@@ -26,7 +26,7 @@ constexpr std::array programs = {
     Program{"steady-client", "CHANNEL", 1, steady_client},
     Program{"steady-peer", "LINK SEED CHANNEL...", 3, steady_peer},
     Program{"unruly-client", "SEED COUNT CHANNEL...", 3, unruly_client},
-    Program{"unruly-peer", "LINK COUNT CHANNEL NEIGHBOUR", 4, unruly_peer},
+    Program{"unruly-peer", "LINK COUNT CHANNEL BYSTANDER KEY...", 5, unruly_peer},
 };
 
 int run(int argc, char **argv) {

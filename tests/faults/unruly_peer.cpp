@@ -6,6 +6,7 @@
 #include "tests/faults/wire.hpp"
 
 #include <algorithm>
+#include <sys/utsname.h>
 
 namespace lowlat::test {
 namespace {
@@ -66,9 +67,12 @@ class UnrulyPeer {
 public:
     explicit UnrulyPeer(const Arguments &arguments)
         : wire_(arguments.at(0)), flood_(std::stoul(arguments.at(1))),
-          info_(daemon_.call<ChannelInfo>("GetChannel", arguments.at(2))),
-          other_rkey_(daemon_.call<ChannelInfo>("GetChannel", arguments.at(3)).rkey.value_or(0)),
-          victim_(arguments.at(2)), other_(arguments.at(3)) {}
+          info_(daemon_.call<ChannelInfo>("GetChannel", arguments.at(2))), victim_(arguments.at(2)),
+          other_(arguments.at(3)) {
+        for (const std::string &key : std::span(arguments).subspan(4))
+            if (const uint64_t number = std::stoul(key, nullptr, 16); number != info_.rkey)
+                keys_.push_back(number);
+    }
 
     void run() {
         if (info_.wire == "hsb")
@@ -90,7 +94,8 @@ private:
     }
 
     void await(std::string_view what, Counter counter, uint64_t expected) {
-        for (int turn = 0; turn < 3000 && count(counter) < expected; turn++)
+        const auto deadline = std::chrono::steady_clock::now() + 30s;
+        while (count(counter) < expected && std::chrono::steady_clock::now() < deadline)
             std::this_thread::sleep_for(10ms);
         require(count(counter) == expected, "after {}, the count is {}, not {}", what,
                 count(counter), expected);
@@ -144,11 +149,8 @@ private:
 
     void abuse_frames() {
         const uint64_t end = uint64_t{info_.slots} * info_.stride;
-        const uint64_t rkey = info_.rkey.value_or(0);
         expect_delivery("a first frame");
-        // Keys are given out in turn, so these include that of the region over all the memory.
-        for (const uint64_t key :
-             {uint64_t{0}, rkey ^ 1, rkey - 0x100, rkey + 0x100, other_rkey_}) {
+        for (const uint64_t key : keys_) {
             Packet packet = sound();
             packet.key = key;
             expect_lost("a wrong rkey", packet);
@@ -174,13 +176,32 @@ private:
         number_ = 0;
     }
 
+    // Soft-RoCE knows these from Linux 6.2 on, and takes the key of the channel's own memory.
+    void flush() {
+        const uint64_t resets = count(&ChannelStats::qp_resets);
+        for (const uint64_t key : keys_) {
+            Packet packet = sound();
+            packet.opcode = Opcode::rc_flush;
+            packet.key = key;
+            send(packet);
+            std::this_thread::sleep_for(20 * pace());
+            connect_again();
+        }
+        const uint64_t refused = count(&ChannelStats::qp_resets) - resets;
+        require(refused != 0 && refused < keys_.size(), "{} flushes were refused", refused);
+        victim_.allow_descriptors();
+        expect_no_change("a flush");
+    }
+
     // Each ends the connection, as it must on rc.
     void abuse_connection() {
+        if (utsname system{}; uname(&system) == 0 && strverscmp(system.release, "6.2") >= 0)
+            flush();
         for (const Opcode opcode : {Opcode::rc_write, Opcode::rc_read, Opcode::rc_send}) {
             expect_delivery("connecting");
             Packet packet = sound();
             packet.opcode = opcode;
-            packet.key = other_rkey_;
+            packet.key = keys_.front();
             packet.payload.resize(1024, 0xee);
             expect_counted("a write, a read or an oversized send", packet,
                            &ChannelStats::qp_resets);
@@ -231,7 +252,7 @@ private:
     Wire wire_;
     uint64_t flood_;
     ChannelInfo info_;
-    uint64_t other_rkey_;
+    std::vector<uint64_t> keys_; // of every other region, as a peer might guess them
     Watched victim_;
     Watched other_;
     uint64_t number_ = 0;

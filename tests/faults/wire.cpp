@@ -61,7 +61,11 @@ Bytes packet_around(const Bytes &transport) {
 
     put(packet, {{2, 0x3000}, {2, roce_port}, {2, 12 + transport.size()}, {2, 0}});
     packet.insert(packet.end(), transport.begin(), transport.end());
-    put(packet, {{4, __builtin_bswap32(invariant_crc(packet))}});
+    Bytes covered = packet;
+    // Soft-RoCE takes the headers of a FLUSH for its payload too.
+    if (Opcode{transport.at(0)} == Opcode::rc_flush)
+        covered.insert(covered.end(), transport.begin(), transport.end());
+    put(packet, {{4, __builtin_bswap32(invariant_crc(covered))}});
     return packet;
 }
 
@@ -70,13 +74,15 @@ Bytes transport_of(const Packet &packet) {
     Bytes bytes;
     put(bytes, {{1, static_cast<uint8_t>(packet.opcode)}, {1, 0}, {2, 0xffff}});
     put(bytes, {{4, packet.qpn}, {4, packet.psn & 0xffffffU}});
-    if (is(Opcode::rc_write, Opcode::rc_read, Opcode::uc_write_with_immediate))
+    if (is(Opcode::rc_flush))
+        put(bytes, {{4, 0}}); // of nothing, which needs no access
+    if (is(Opcode::rc_write, Opcode::rc_read, Opcode::rc_flush, Opcode::uc_write_with_immediate))
         put(bytes, {{8, packet.address}, {4, packet.key}, {4, packet.payload.size()}});
     if (is(Opcode::ud_send_with_immediate))
         put(bytes, {{4, packet.key}, {4, Packet::own_qpn}});
     if (is(Opcode::uc_write_with_immediate, Opcode::ud_send_with_immediate))
         put(bytes, {{4, packet.immediate}});
-    if (!is(Opcode::rc_read))
+    if (!is(Opcode::rc_read, Opcode::rc_flush))
         bytes.insert(bytes.end(), packet.payload.begin(), packet.payload.end());
     return bytes;
 }

@@ -18,6 +18,7 @@ enum class Opcode : uint8_t {
     rc_send = 0x04,
     rc_write = 0x0a,
     rc_read = 0x0c,
+    rc_flush = 0x1c,
     uc_send = 0x24,
     uc_write_with_immediate = 0x2b,
     ud_send_with_immediate = 0x65,

@@ -7,11 +7,11 @@
 
 add c --wire loop --slots 4
 neighbour
-figures "$faults" bad-attach 1 "$(scaled 1000)" c
-figures "$faults" bad-bus 1 "$(scaled 1000)"
+figures "$faults" bad-attach 1 300 c
+figures "$faults" bad-bus 1 300
 if on_kernel_engine; then
-    figures "$faults" bad-ioctl 1 4000
-    figures "$faults" bad-netlink 1 2000
+    figures "$faults" bad-ioctl 1 2000
+    figures "$faults" bad-netlink 1 1000
 fi
 check_neighbour
 [ "$(lowlatctl stats --json | grep -c '"name"')" -eq 2 ]

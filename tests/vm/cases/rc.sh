@@ -51,6 +51,8 @@ wait "${adding[@]}"
 say() { exec 3<>/dev/tcp/192.0.2.1/7471 && echo "$1" >&3 && cat <&3; }
 say '{"lowlat":2}' | grep -q 'version 2 of the greeting, and the other version 1'
 [ -z "$(say "$(printf '%05000d' 0)" 2>/dev/null)" ]
+for _ in {1..8}; do exec {line}<>/dev/tcp/192.0.2.1/7471 && lines+=("$line"); done
+timeout 8 cat <&"${lines[0]}" # the oldest, but for the peer's, is closed before its time-out
 [ "$(ss -Hltn | awk '{ print $4 }' | sort | xargs)" = "192.0.2.1:7471 192.0.2.1:7472" ]
 refused 2 'finds its peer by itself' lowlatctl channel connect a --peer 192.0.2.1 --qpn 2
 expect_channel b state=up generation=1
