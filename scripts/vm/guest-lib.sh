@@ -6,13 +6,16 @@ export KERNEL_COMPLAINTS='WARNING:|BUG|Oops|Call [Tt]race|rcu.*stall|blocked for
 DAEMON_LOG=/run/lowlatd.log
 DAEMON_PID=/run/lowlatd.pid
 
-# within SECONDS CMD...: repeats CMD until it succeeds.
+on_debug_kernel() { [ -e /sys/kernel/debug/kmemleak ]; }
+
+# within SECONDS CMD...: repeats CMD until it succeeds. The debug kernel gets ten times as long.
 within() {
-    local deadline=$((SECONDS + $1))
+    local deadline=$((SECONDS + $1)) pause=0.05
+    ! on_debug_kernel || deadline=$((SECONDS + 10 * $1)) pause=1
     shift
     until "$@"; do
         [ "$SECONDS" -le "$deadline" ] || return 1
-        sleep 0.05
+        sleep $pause
     done
 }
 

@@ -41,7 +41,7 @@ take_down() {
 
 check_kernel() {
     local scanner=/sys/kernel/debug/kmemleak
-    if [ -e $scanner ]; then
+    if [ -e $scanner ] && [ -z "${SCAN_LATER:-}" ]; then
         { echo scan >$scanner && echo scan >$scanner; } || fault "kmemleak has given up"
         ! grep . $scanner >&2 || fault "kernel memory leaked"
         echo clear >$scanner

@@ -99,8 +99,8 @@ private:
                 sum = seen.rx_messages.value_or(0) + seen.rx_lost.value_or(0) +
                       seen.rx_dropped.value_or(0);
             }
-            require(sum == stream.sent, "{} accounts for {} of {} messages", stream.name, sum,
-                    stream.sent);
+            require(sum == stream.sent, "{} accounts for {} of {} messages, with {} resyncs",
+                    stream.name, sum, stream.sent, stats(stream).rx_resyncs.value_or(0));
         }
     }
 

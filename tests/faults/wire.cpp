@@ -8,6 +8,7 @@
 #include <linux/if_packet.h>
 #include <net/if.h>
 #include <poll.h>
+#include <sched.h>
 
 namespace lowlat::test {
 namespace {
@@ -103,6 +104,11 @@ Packet frame(uint64_t qpn, uint64_t rkey, uint64_t psn, uint64_t page) {
 
 Wire::Wire(const std::string &interface, bool listens)
     : socket_(check_call(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0), "socket")) {
+    // A veth queues a packet on its sender's CPU, so one that moved would reorder them.
+    cpu_set_t first{};
+    CPU_SET(0, &first);
+    check_call(sched_setaffinity(0, sizeof(first), &first), "staying on one CPU");
+
     sockaddr_ll address{};
     address.sll_family = AF_PACKET;
     address.sll_protocol = listens ? htons(ETH_P_IP) : 0;

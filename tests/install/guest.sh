@@ -126,7 +126,7 @@ suspend_under_traffic() {
     done
     kill "${peers[@]}"
     for name in "${peers[@]}"; do wait "$name"; done
-    [ "$(ps -eLo psr=,comm= | grep -c '^ *1 lowlat/1$')" -eq 2 ]
+    [ "$(ps -eLo psr=,comm= | awk '$2 == "lowlat/1" { print $1 }' | xargs)" = "1 1" ]
     expect_calm_kernel
     touch /root/resumed
 }

@@ -20,8 +20,6 @@ on_kernel_engine() { [ "$ENGINE" = kernel ]; }
 # poller_of CPU: the thread's id, on either engine.
 poller_of() { pgrep --lightweight -x "lowlat/$1"; }
 
-on_debug_kernel() { [ -e /sys/kernel/debug/kmemleak ]; }
-
 # scaled N: N, or far fewer on the debug kernel, where a round trip takes tens of milliseconds.
 scaled() { if on_debug_kernel; then echo $(($1 / 20)); else echo "$1"; fi; }
 
@@ -94,7 +92,7 @@ fpga_alone() { lowlat-fpga "$@" --no-replies --sleep --json >fpga.json || fail "
 
 # traffic CHANNEL: frames at a steady pace, until stop_traffic.
 traffic() {
-    lowlat-fpga "$1" --frames 1000000 --interval "$((2000 / $(scaled 1000)))ms" --no-replies \
+    lowlat-fpga "$1" --frames "$(scaled 1000000)" --interval "$((2000 / $(scaled 1000)))ms" --no-replies \
         --sleep --json >fpga.json &
     traffic_pid=$!
 }
@@ -115,7 +113,7 @@ qpn_of() { channel_holds "$1" && value qpn show.json; }
 # neighbour: a reflecting channel on CPU 1, all of whose frames must be answered by check_neighbour.
 neighbour() {
     add neighbour --wire hsb --device rxe0 --slot-size 32 --reflect --cpu 1 --idle 0
-    lowlat-fpga neighbour --frames 1000000 --interval "$((10000 / $(scaled 1000)))ms" --window 8 \
+    lowlat-fpga neighbour --frames "$(scaled 1000000)" --interval "$((10000 / $(scaled 1000)))ms" --window 8 \
         --timeout 30s --sleep --json >neighbour.json &
     neighbour_pid=$!
     expect_growth neighbour tx_messages

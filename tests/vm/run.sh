@@ -13,7 +13,7 @@ hasten_programs
 with_lowlat=$ROOT/scripts/vm/with-lowlat.sh
 cases=$ROOT/tests/vm/cases
 patience=300
-[ ! -e /sys/kernel/debug/kmemleak ] || patience=1800
+! on_debug_kernel || patience=1800
 
 # The checks that follow every case must be able to fail.
 guards() {
@@ -35,6 +35,8 @@ guards() {
 run_case() {
     if [ "$1" = guards ]; then
         guards
+    elif [ "$1" = kmemleak ]; then
+        SCAN_LATER='' "$with_lowlat" true
     elif [ "$1" = soak ]; then
         "$with_lowlat" "$ROOT/tests/vm/soak.sh"
     else
@@ -52,6 +54,10 @@ if [ $# -eq 0 ]; then
     done
     [ "$ENGINE" = user ] || names+=(guards)
 fi
+
+# A scan for leaks takes as long as a case, and one at the end finds them all.
+export SCAN_LATER=yes
+! on_debug_kernel || names+=(kmemleak)
 
 for name in "${names[@]}"; do
     SECONDS=0

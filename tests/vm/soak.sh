@@ -33,7 +33,7 @@ while [ $SECONDS -lt "${SOAK_SECONDS:-1800}" ]; do
     $fault
     counts[$fault]=$((${counts[$fault]:-0} + 1))
     # Often the next comes while the channels are still recovering.
-    ((RANDOM % 3 == 0)) || expect_flow
+    ((RANDOM % 3 == 0)) || { sleep 8 && expect_flow; }
     ! dmesg | grep -qE "$KERNEL_COMPLAINTS" || fail "the kernel warned"
 done
 end_traffic

@@ -45,7 +45,7 @@ all_have_sent_more() { sent_by_each | paste sent - | awk '$4 <= $2 + 3 { exit 1 
 
 expect_flow() {
     sent_by_each >sent
-    within "$((60000 / $(scaled 1000)))" all_have_sent_more ||
+    within 60 all_have_sent_more ||
         fail "traffic has stopped: $(lowlatctl stats && lowlatctl channel list && tail "$DAEMON_LOG")"
 }
 
