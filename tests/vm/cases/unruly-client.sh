@@ -18,7 +18,9 @@ neighbour
 peer=$!
 expect_growth frames rx_dropped
 
-figures "$faults" unruly-client 1 "$(scaled 1000000)" frames looped datagrams messages
+operations=1000000
+! on_debug_kernel || operations=250000
+figures "$faults" unruly-client 1 "$operations" frames looped datagrams messages
 check_neighbour
 
 echo "They reached both the engine's refusals and its wires, and the next client is served"
