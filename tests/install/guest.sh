@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# In a clean guest with systemd as PID 1: install, use, reboot, suspend, purge. It runs once for each boot.
+# In a clean guest with systemd as PID 1: install, use, reboot, purge. It runs once for each boot.
 export ROOT=/mnt
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
@@ -106,33 +106,6 @@ change_under_traffic() {
     within 60 sh -c "[ \$(systemctl show -P WatchdogTimestampMonotonic lowlatd) -gt $fed ]"
 }
 
-suspend_under_traffic() {
-    local name peers=()
-    echo "Suspend to RAM, under spinning pollers"
-    within 120 systemctl -q is-active lowlatd
-    add_nic
-    for name in kernel user; do
-        lowlatctl channel add $name --wire hsb --slot-size 32 --engine $name --cpu 1 --idle never
-        attach $name lowlat-echo $name
-        lowlat-fpga $name --frames 1000000 --interval 20ms --window 8 --timeout 60s --sleep &
-        peers+=($!)
-        expect_growth $name tx_messages
-    done
-    rtcwake --mode mem --seconds 5
-    dmesg | grep 'Waking up from system sleep state S3'
-    for name in kernel user; do
-        expect_growth $name tx_messages
-        expect_channel $name generation=1
-    done
-    kill "${peers[@]}"
-    for name in "${peers[@]}"; do wait "$name"; done
-    [ "$(ps -eLo psr=,comm= | awk '$2 == "lowlat/1" { print $1 }' | xargs)" = "1 1" ]
-    expect_calm_kernel
-    touch /root/resumed
-}
-
-expect_calm_kernel() { if dmesg | grep -E "$KERNEL_COMPLAINTS"; then fail "the kernel warned"; fi; }
-
 return_and_purge() {
     echo "Channels return after a reboot, and wait for their NIC"
     within 120 systemctl -q is-active lowlatd
@@ -169,20 +142,15 @@ if [ ! -e /root/rebooted ]; then
     install_and_configure
     use_as_others
     change_under_traffic
-    expect_calm_kernel
-    touch /root/rebooted
-    systemctl reboot
-elif [ ! -e /root/suspend.log ]; then
-    # The 9p device does not come back, so the next boot reports.
-    set +e
-    (set -e && suspend_under_traffic) >/root/suspend.log 2>&1
-    sync --file-system /
-    echo b >/proc/sysrq-trigger
 else
-    cat /root/suspend.log
-    [ -e /root/resumed ]
     return_and_purge
-    expect_calm_kernel
+fi
+if dmesg | grep -E "$KERNEL_COMPLAINTS"; then fail "the kernel warned"; fi
+
+if [ -e /root/rebooted ]; then
     touch /mnt/passed
     systemctl poweroff
+else
+    touch /root/rebooted
+    systemctl reboot
 fi

@@ -24,6 +24,14 @@ row_prometheus() {
     "$tools/usr/bin/promtool" check metrics <"$BUILD/metrics"
 }
 
+# The guest cannot leave its status, so boot always fails, and shows the console.
+row_suspend() {
+    local console
+    console=$(LOWLAT_VM_TIMEOUT=5m boot 6.1 "$ROOT"/{scripts/vm/with-lowlat.sh,tests/vm/suspend.sh} 2>&1) || true
+    echo "$console"
+    [[ $console == *"Every frame was answered, across a suspend"* ]]
+}
+
 # After row_packages.
 row_outside() {
     rm -rf "$INSTALL"
