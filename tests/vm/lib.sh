@@ -28,7 +28,7 @@ figures() { "$@" | sed 's/^/figure: /'; }
 
 skip() { echo "$1" && exit 77; }
 
-faults=$BUILD/tests/fault-programs
+faults=${BUILD:-}/tests/fault-programs
 
 # value KEY FILE: the first such field in indented JSON. Starting jq takes half a second here.
 value() {
