@@ -3,10 +3,7 @@
 
 #include "model/file.hpp"
 #include "model/handle.hpp"
-
-// toml++ recurses for each list, table and part of a key. This and longest_line bound its stack.
-#define TOML_MAX_NESTED_VALUES 8
-#include <toml++/toml.h>
+#include "model/toml.hpp"
 
 #include <algorithm>
 #include <cstdio>
@@ -162,24 +159,6 @@ std::set<fs::path> drop_in_files(const fs::path &main_file) {
     return files;
 }
 
-std::string to_toml(const std::string &name, const Settings &settings) {
-    const Words words = settings.to_words();
-    std::ostringstream text;
-    text << saved_banner << "[channel." << name << "]\n";
-    for (const Word &word : setting_words()) {
-        const auto found = words.find(std::string(word.key));
-        if (found == words.end())
-            continue;
-        text << word.key << " = ";
-        if (word.type == Word::Type::text)
-            text << toml::toml_formatter(toml::value(found->second), toml::format_flags::none);
-        else
-            text << found->second;
-        text << '\n';
-    }
-    return text.str();
-}
-
 } // namespace
 
 void parse_config(std::string_view text, const fs::path &file, const SettingsCheck &check,
@@ -204,6 +183,24 @@ Config load_config(const fs::path &main_file, const SettingsCheck &check) {
     for (const auto &file : drop_in_files(main_file))
         parse_config(read_file(file, largest_file), file, check, config);
     return config;
+}
+
+std::string to_toml(const std::string &name, const Settings &settings) {
+    const Words words = settings.to_words();
+    std::ostringstream text;
+    text << saved_banner << "[channel." << name << "]\n";
+    for (const Word &word : setting_words()) {
+        const auto found = words.find(std::string(word.key));
+        if (found == words.end())
+            continue;
+        text << word.key << " = ";
+        if (word.type == Word::Type::text)
+            text << toml::toml_formatter(toml::value(found->second), toml::format_flags::none);
+        else
+            text << found->second;
+        text << '\n';
+    }
+    return text.str();
 }
 
 fs::path saved_path(const fs::path &main_file, const std::string &name) {

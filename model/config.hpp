@@ -29,7 +29,8 @@ void parse_config(std::string_view text, const std::filesystem::path &file,
 // A main file that does not exist counts as empty.
 Config load_config(const std::filesystem::path &main_file, const SettingsCheck &check);
 
-// Where `--save` keeps a channel.
+// What `--save` writes for a channel, and where.
+std::string to_toml(const std::string &name, const Settings &settings);
 std::filesystem::path saved_path(const std::filesystem::path &main_file, const std::string &name);
 
 // Both refuse to touch a file that holds anything but this channel as `--save` writes it.
