@@ -203,7 +203,10 @@ bool lowlat_engine_sends_settled(const struct lowlat_engine *engine)
 {
 	if (engine->settings.wire == LOWLAT_WIRE_RC)
 		return true;
-	return !engine->sends_borrowing && !(engine->attached && tx_is_waiting(engine));
+	if (engine->sends_borrowing)
+		return false;
+	/* No route can come, since the caller is the control plane that would bring it. */
+	return !engine->attached || !tx_is_waiting(engine) || engine->awaits_route;
 }
 
 bool lowlat_engine_must_recall_sends(const struct lowlat_engine *engine)

@@ -182,7 +182,7 @@ bool lowlat_path_starts_generation(__u32 wire, const struct lowlat_path *old,
 bool lowlat_engine_swap_route(struct lowlat_engine *engine, const struct lowlat_path *path,
 			      void **route);
 
-/* Once the queue pair has gone, for each @place up to and with LOWLAT_MAX_PEERS; it may be NULL. */
+/* With no send in the NIC, for each @place up to and with LOWLAT_MAX_PEERS; it may be NULL. */
 void *lowlat_engine_take_route(struct lowlat_engine *engine, __u32 place);
 
 void lowlat_engine_attach(struct lowlat_engine *engine, __u32 attach_flags);

@@ -3,7 +3,6 @@
 #include <linux/module.h>
 
 #include "channel.h"
-#include "compat.h"
 #include "device.h"
 #include "main.h"
 #include "netlink.h"
@@ -133,15 +132,24 @@ static void recover(struct work_struct *work)
 	mutex_lock(&lowlat_lock);
 	if (!channel->removed && channel->queue.device) {
 		if (time_is_after_jiffies64(channel->next_reset_at))
-			queue_delayed_work(system_dfl_wq, &channel->recovery, RESET_SPACING);
+			queue_delayed_work(lowlat_control_queue, &channel->recovery, RESET_SPACING);
 		else
 			reset_if_faulted(channel);
 	}
 	mutex_unlock(&lowlat_lock);
 }
 
+/* Once the queue pair is empty. lowlatd keeps only this generation's routes up to date. */
+static void start_generation(struct lowlat_channel *channel)
+{
+	channel->generation++;
+	lowlat_queue_forget_routes(&channel->queue);
+}
+
 int lowlat_channel_connect(struct lowlat_channel *channel, const struct lowlat_path *path)
 {
+	bool is_new = path && lowlat_path_starts_generation(channel->engine.settings.wire,
+							    &channel->path, path);
 	int err;
 
 	if (!channel->queue.device)
@@ -152,15 +160,14 @@ int lowlat_channel_connect(struct lowlat_channel *channel, const struct lowlat_p
 	take_engine(channel);
 	channel->has_path = path;
 	if (path) {
-		if (lowlat_path_starts_generation(channel->engine.settings.wire, &channel->path,
-						  path))
-			channel->generation++;
 		/* Another FPGA has a numbering of its own. */
 		if (memcmp(path->peer_gid, channel->path.peer_gid, sizeof(path->peer_gid)))
 			lowlat_hsb_forget(&channel->engine.hsb);
 		channel->path = *path;
 	}
 	err = restart_queue(channel, path);
+	if (is_new)
+		start_generation(channel);
 	channel->engine.fault = LOWLAT_FAULT_NONE;
 	return_engine(channel);
 	return err;
@@ -210,7 +217,7 @@ static int open_queue(struct lowlat_channel *channel, const char *name, u32 port
 	if (err)
 		return err;
 	if (channel->was_bound)
-		channel->generation++;
+		start_generation(channel);
 	channel->was_bound = true;
 	return 0;
 }
@@ -238,7 +245,7 @@ static int replace_memory(struct lowlat_channel *channel, const struct lowlat_io
 	if (channel->queue.device)
 		resume_queue(channel);
 	lowlat_memory_free(old);
-	channel->generation++;
+	start_generation(channel);
 	return 0;
 }
 

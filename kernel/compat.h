@@ -9,6 +9,7 @@
 #include <linux/rcupdate.h>
 #include <linux/version.h>
 #include <linux/workqueue.h>
+#include <net/genetlink.h>
 
 #include "probes/rcu_momentary_eqs.h"
 #include "probes/system_dfl_wq.h"
@@ -19,6 +20,10 @@
 
 #ifndef LOWLAT_HAVE_SYSTEM_DFL_WQ
 #define system_dfl_wq		system_unbound_wq
+#endif
+
+#ifndef GENL_MCAST_CAP_NET_ADMIN
+#define GENL_MCAST_CAP_NET_ADMIN	GENL_UNS_ADMIN_PERM
 #endif
 
 /* Soft-RoCE took an inline send's address for a page there; no probe can see that. */

@@ -4,8 +4,8 @@
 #include <linux/module.h>
 #include <lowlat/abi/attach.h>
 
-#include "compat.h"
 #include "lease.h"
+#include "main.h"
 
 /* Reads and writes behave as an eventfd's do, so that a client need not know the engine. */
 static ssize_t lease_read(struct file *file, char __user *buffer, size_t size, loff_t *position)
@@ -49,7 +49,7 @@ static int lease_release(struct inode *inode, struct file *file)
 {
 	struct lowlat_channel *channel = file->private_data;
 
-	queue_work(system_dfl_wq, &channel->departure);
+	queue_work(lowlat_control_queue, &channel->departure);
 	flush_work(&channel->departure);
 	lowlat_channel_put(channel);
 	return 0;

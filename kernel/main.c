@@ -8,6 +8,7 @@
 #include "poller.h"
 
 DEFINE_MUTEX(lowlat_lock);	/* see main.h */
+struct workqueue_struct *lowlat_control_queue;
 atomic_t lowlat_live_objects;
 
 static int __init lowlat_init(void)
@@ -17,9 +18,12 @@ static int __init lowlat_init(void)
 	/* Counters are read while a poller writes them, and must not tear. */
 	BUILD_BUG_ON(BITS_PER_LONG != 64);
 
+	lowlat_control_queue = alloc_ordered_workqueue("lowlat", 0);
+	if (!lowlat_control_queue)
+		return -ENOMEM;
 	err = lowlat_pollers_init();
 	if (err)
-		return err;
+		goto destroy_queue;
 	err = lowlat_netlink_init();
 	if (err)
 		goto exit_pollers;
@@ -37,6 +41,8 @@ exit_netlink:
 	lowlat_netlink_exit();
 exit_pollers:
 	lowlat_pollers_exit();
+destroy_queue:
+	destroy_workqueue(lowlat_control_queue);
 	return err;
 }
 
@@ -47,6 +53,7 @@ static void __exit lowlat_exit(void)
 	lowlat_devices_exit();
 	lowlat_netlink_exit();
 	lowlat_pollers_exit();
+	destroy_workqueue(lowlat_control_queue);
 	WARN(atomic_read(&lowlat_live_objects), "lowlat: %d objects leaked\n",
 	     atomic_read(&lowlat_live_objects));
 }

@@ -230,8 +230,9 @@ static const struct genl_ops operations[] = {
 	{ .cmd = LOWLAT_CMD_JOIN, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
 };
 
+/* Each listener is served under lowlat_lock, so not just anyone may be one. */
 static const struct genl_multicast_group groups[] = {
-	{ .name = LOWLAT_GENL_EVENTS },
+	{ .name = LOWLAT_GENL_EVENTS, .flags = GENL_MCAST_CAP_NET_ADMIN },
 };
 
 static struct genl_family family __ro_after_init = {

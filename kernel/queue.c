@@ -81,7 +81,7 @@ static void on_event(struct ib_event *event, void *context)
 	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
 		atomic_set(&queue->broken, 1);
-		queue_delayed_work(system_dfl_wq, queue->member->on_fault, 0);
+		queue_delayed_work(lowlat_control_queue, queue->member->on_fault, 0);
 		break;
 	default:
 		break;
@@ -228,17 +228,22 @@ static void destroy_route(struct ib_ah *route)
 		rdma_destroy_ah(route, RDMA_DESTROY_AH_SLEEPABLE);
 }
 
-void lowlat_queue_close(struct lowlat_queue *queue)
+void lowlat_queue_forget_routes(struct lowlat_queue *queue)
 {
 	u32 place;
 
+	for (place = 0; wire_of(queue) == LOWLAT_WIRE_UD && place <= LOWLAT_MAX_PEERS; place++)
+		destroy_route(lowlat_engine_take_route(queue->member->engine, place));
+}
+
+void lowlat_queue_close(struct lowlat_queue *queue)
+{
 	if (!queue->device)
 		return;
 	while (queue->group_count)
 		ib_detach_mcast(queue->port.qp, &queue->groups[--queue->group_count], 0);
 	ib_destroy_qp(queue->port.qp);
-	for (place = 0; wire_of(queue) == LOWLAT_WIRE_UD && place <= LOWLAT_MAX_PEERS; place++)
-		destroy_route(lowlat_engine_take_route(queue->member->engine, place));
+	lowlat_queue_forget_routes(queue);
 	deregister(&queue->regions);
 	ib_destroy_cq(queue->port.send_cq);
 	ib_destroy_cq(queue->port.recv_cq);

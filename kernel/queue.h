@@ -44,6 +44,9 @@ void lowlat_queue_halt(struct lowlat_queue *queue);
 int lowlat_queue_set_route(struct lowlat_queue *queue, const struct lowlat_path *path);
 int lowlat_queue_join(struct lowlat_queue *queue, const struct lowlat_address *group);
 
+/* After a restart. A send then asks for its route again. */
+void lowlat_queue_forget_routes(struct lowlat_queue *queue);
+
 bool lowlat_path_valid(const struct lowlat_path *path);
 bool lowlat_queue_has_link(const struct lowlat_queue *queue);
 

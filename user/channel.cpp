@@ -138,6 +138,13 @@ void Channel::tend() {
         commons_.ask_for_route(name_);
 }
 
+// Once the queue pair is empty. lowlatd keeps only this generation's routes up to date.
+void Channel::start_generation() {
+    generation_++;
+    if (queue_)
+        queue_->forget_routes();
+}
+
 void Channel::use_memory(std::unique_ptr<Memory> memory) {
     lowlat_engine_set_memory(&engine_, memory->file().base());
     memory_ = std::move(memory);
@@ -157,7 +164,7 @@ void Channel::replace_damaged_memory() {
     use_memory(std::move(fresh));
     if (queue_)
         resume_queue();
-    generation_++;
+    start_generation();
 }
 
 void Channel::use_queue(const OpenQueue &open_queue) {
@@ -168,7 +175,7 @@ void Channel::use_queue(const OpenQueue &open_queue) {
     queue->register_memory(memory_->file().base());
     queue_ = std::move(queue);
     if (std::exchange(was_bound_, true))
-        generation_++;
+        start_generation();
 }
 
 void Channel::bind(const OpenQueue &open_queue) {
@@ -181,9 +188,9 @@ void Channel::connect(const std::optional<lowlat_path> &path) {
     if (!queue_)
         fail(ENODEV, "connecting it");
     const Takeover takeover(*this);
+    const bool is_new =
+        path && lowlat_path_starts_generation(engine_.settings.wire, &last_path_, &*path);
     if (path) {
-        if (lowlat_path_starts_generation(engine_.settings.wire, &last_path_, &*path))
-            generation_++;
         // Another FPGA has a numbering of its own.
         if (!std::ranges::equal(path->peer_gid, last_path_.peer_gid))
             lowlat_hsb_forget(&engine_.hsb);
@@ -191,6 +198,8 @@ void Channel::connect(const std::optional<lowlat_path> &path) {
     }
     path_ = path;
     const int error = restart_queue(path.has_value());
+    if (is_new)
+        start_generation();
     engine_.fault = LOWLAT_FAULT_NONE;
     if (error != 0)
         fail(error, "connecting it");

@@ -59,6 +59,7 @@ private:
     void reset_queue();
     void use_queue(const OpenQueue &open_queue);
     void close_queue();
+    void start_generation();
     Queue &datagram_queue();
     void use_memory(std::unique_ptr<Memory> memory);
     void replace_damaged_memory();

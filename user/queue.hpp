@@ -37,6 +37,9 @@ public:
     virtual void set_route(const lowlat_path &path) = 0;
     virtual void join(const lowlat_address &group) = 0;
 
+    // After a restart. A send then asks for its route again.
+    virtual void forget_routes() = 0;
+
     [[nodiscard]] virtual Observed::Queue describe() const = 0;
     [[nodiscard]] virtual bool has_link() const = 0;
     [[nodiscard]] virtual bool broken() const = 0;

@@ -95,8 +95,7 @@ public:
         for (const ibv_gid &group : groups_)
             ibv_detach_mcast(qp_.get(), &group, 0);
         qp_.reset();
-        for (uint32_t place = 0; port_.datagrams && place <= LOWLAT_MAX_PEERS; place++)
-            destroy_route(lowlat_engine_take_route(&engine_, place));
+        VerbsQueue::forget_routes();
     }
 
     void register_memory(uint8_t *memory) override {
@@ -140,6 +139,11 @@ public:
         destroy_route(route);
         if (!taken)
             fail(EAGAIN, "making a route");
+    }
+
+    void forget_routes() override {
+        for (uint32_t place = 0; port_.datagrams && place <= LOWLAT_MAX_PEERS; place++)
+            destroy_route(lowlat_engine_take_route(&engine_, place));
     }
 
     void join(const lowlat_address &group) override {

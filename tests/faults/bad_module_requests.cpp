@@ -182,6 +182,11 @@ void bad_netlink(const Arguments &arguments) {
     for (uint32_t wire = 1; wire <= wires; wire++)
         module.remove(name_of(wire));
     outcomes.expect({"done", "EINVAL", "EOPNOTSUPP", "ENODEV"});
+
+    constexpr uid_t nobody = 65534;
+    check_call(seteuid(nobody), "seteuid");
+    require(module.ask(module.request(LOWLAT_CMD_GET, "any")) == -EPERM, "anyone may ask");
+    require(module.listen() == -EPERM, "anyone may listen");
 }
 
 } // namespace lowlat::test

@@ -20,6 +20,17 @@ template <typename T> T read_at(std::span<const std::byte> bytes, size_t at) {
     return value;
 }
 
+// The value of the first attribute of that type.
+std::span<const std::byte> attribute(std::span<const std::byte> bytes, uint16_t type) {
+    for (size_t at = 0;;) {
+        const auto header = read_at<nlattr>(bytes, at);
+        require(header.nla_len >= sizeof(header), "a netlink reply lacks attribute {}", type);
+        if ((header.nla_type & ~NLA_F_NESTED) == type)
+            return bytes.subspan(at + sizeof(header), header.nla_len - sizeof(header));
+        at += padded(header.nla_len);
+    }
+}
+
 } // namespace
 
 lowlat_settings small_settings(uint32_t wire) {
@@ -92,9 +103,16 @@ Module::Module()
     const auto query = NetlinkRequest(GENL_ID_CTRL, CTRL_CMD_GETFAMILY)
                            .add_text(CTRL_ATTR_FAMILY_NAME, LOWLAT_GENL_NAME);
     require(ask(query) == 0, "there is no netlink family");
-    for (size_t at = headers_size; family_ == 0; at += padded(read_at<nlattr>(reply_, at).nla_len))
-        if (read_at<nlattr>(reply_, at).nla_type == CTRL_ATTR_FAMILY_ID)
-            family_ = read_at<uint16_t>(reply_, at + sizeof(nlattr));
+    const auto family = std::span(reply_).subspan(headers_size);
+    const auto first_group = attribute(attribute(family, CTRL_ATTR_MCAST_GROUPS), 1);
+    family_ = read_at<uint16_t>(attribute(family, CTRL_ATTR_FAMILY_ID), 0);
+    events_ = read_at<uint32_t>(attribute(first_group, CTRL_ATTR_MCAST_GRP_ID), 0);
+}
+
+int Module::listen() const {
+    const int result =
+        setsockopt(socket_.get(), SOL_NETLINK, NETLINK_ADD_MEMBERSHIP, &events_, sizeof(events_));
+    return result < 0 ? -errno : result;
 }
 
 // The kernel answers within the calls, so nothing need be waited for.

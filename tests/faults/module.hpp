@@ -61,6 +61,7 @@ public:
     }
     // Gives -ENOMSG if the answer was lost.
     int ask(const NetlinkRequest &request);
+    [[nodiscard]] int listen() const;
 
     bool has(const std::string &name) { return ask(request(LOWLAT_CMD_GET, name)) == 0; }
     int remove(const std::string &name) { return ask(request(LOWLAT_CMD_REMOVE, name)); }
@@ -71,6 +72,7 @@ private:
     std::vector<std::byte> received_;
     std::vector<std::byte> reply_; // the last that was no acknowledgement
     uint16_t family_ = 0;
+    uint32_t events_ = 0;
 };
 
 } // namespace lowlat::test

@@ -137,6 +137,21 @@ TEST_CASE("ud: sends to an address that never answers fail, and others then leav
     CHECK(channel.unconfirmed() == failing);
 }
 
+TEST_CASE("ud: a departing client's sends are waited for, unless they wait for a route") {
+    DatagramRig rig(ud(8, 4096));
+    auto channel = rig.open();
+    const auto known = parse_address("192.0.2.8", 5);
+    const auto unknown = parse_address("192.0.2.9", 5);
+    rig.give_route(known, &rig);
+    DatagramRig::send_by(channel, pattern(1, 4096), &known);
+    DatagramRig::send_by(channel, "b", &unknown);
+    REQUIRE(rig.wanted());
+    CHECK(!lowlat_engine_sends_settled(&rig.engine));
+    rig.transmit();
+    rig.drain();
+    CHECK(lowlat_engine_sends_settled(&rig.engine));
+}
+
 TEST_CASE("ud: a message beyond the MTU or the slot is refused, and names them") {
     DatagramRig rig(ud(4, 2000));
     rig.path.mtu = 1024;

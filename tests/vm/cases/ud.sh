@@ -32,6 +32,19 @@ lowlatctl send client --raw <blob
 wait "$client"
 cmp blob copy
 
+echo "No route outlives its generation, after which lowlatd would not keep it up to date"
+ip address add 198.51.100.1/24 dev dummy0
+add roamer "${ud[@]}" --peer 192.0.2.1 --qpn 2
+add listener "${ud[@]}"
+roam=(lowlatctl send roamer --peer 198.51.100.1 --qpn "$(qpn_of listener)")
+"${roam[@]}" <<<before
+lowlatctl channel connect roamer --peer 192.0.2.1 --qpn 3
+ip address delete 198.51.100.1/24 dev dummy0
+ip address add 198.51.100.1/24 dev dummy0
+within 30 grep -qs ffff:c633:6401 /sys/class/infiniband/rxe0/ports/1/gids/*
+"${roam[@]}" <<<after
+expect_stats listener rx_dropped=2 rx_lost=0 rx_resyncs=0
+
 echo "What cannot be delivered"
 add other "${ud[@]}" --qkey 5 --slot-size 16
 echo unheard | lowlatctl send other --peer 192.0.2.1 --qpn "$server"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
-/* The generic netlink family. Commands need CAP_NET_ADMIN; events hold no secret. */
+/* The generic netlink family. Its commands and its events need CAP_NET_ADMIN. */
 #ifndef LOWLAT_ABI_NETLINK_H
 #define LOWLAT_ABI_NETLINK_H
 
