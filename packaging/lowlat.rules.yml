@@ -21,7 +21,10 @@ groups:
         annotations:
           summary: "The application on {{ $labels.channel }} is absent or not keeping up"
       - alert: LowlatPeerNeedsReprogramming
-        expr: delta(lowlat_channel_generation[15m]) > 0
+        # A channel that is made anew starts its generation and its counters again.
+        expr: >-
+          (changes(lowlat_channel_generation[15m]) > 0 or resets(lowlat_rx_messages_total[15m]) > 0)
+          and on (instance, channel) lowlat_channel_info{wire="hsb"}
         annotations:
           summary: "The QP number or rkey of {{ $labels.channel }} has changed"
       - alert: LowlatPortDiscarding

@@ -11,7 +11,7 @@
 
 quick_rows=(native fuzz 6.1-quick 6.12-short user-quick pair)
 slow_rows=(6.1 user 6.12 user-6.12 pair-kernel pair-user 7 arm64 arm64-16k debian13 prometheus suspend
-    packages outside systemd)
+    unplug packages outside systemd)
 all_rows="${quick_rows[*]} ${slow_rows[*]} debug soak"
 rows=()
 cases=()

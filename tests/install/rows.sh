@@ -15,6 +15,7 @@ row_prometheus() {
     # Unpacked, because installing it would start a server.
     [ -e "$tools/usr/bin/promtool" ] || { apt_update && download_package "$tools" prometheus; }
     "$tools/usr/bin/promtool" check rules "$ROOT/packaging/lowlat.rules.yml"
+    "$tools/usr/bin/promtool" test rules "$ROOT/tests/install/alerts.yml"
     boot 6.1 "$ROOT/scripts/vm/with-lowlat.sh" sh -ec '
         lowlatctl channel add a --wire hsb --slot-size 32 --reflect --turnaround-budget 4us
         lowlatctl channel add b --wire loop
@@ -31,6 +32,8 @@ row_suspend() {
     echo "$console"
     [[ $console == *"Every frame was answered, across a suspend"* ]]
 }
+
+row_unplug() { boot 6.1 "$ROOT"/{scripts/vm/with-lowlat.sh,tests/vm/unplug.sh}; }
 
 # After row_packages.
 row_outside() {

@@ -1,11 +1,29 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# The most channels that an engine takes, and one more.
+# The most memory, channels and slots that an engine takes, and one more.
 # On both engines.
 # Slow.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
+# take NAME MIB: a channel of a little more than that.
+take() { add "$1" --wire loop --slots "$2" --slot-size 1MiB; }
+
+# expect_room MIB: the limit is within 3 MiB of that.
+expect_room() {
+    take most $(($1 - 3))
+    refused 1 'limit on pinned memory' take more 4
+    lowlatctl channel remove most
+}
+
+expect_room "$(awk '/^MemTotal:/ { print int($2 / 4096) }' /proc/meminfo)"
+if on_kernel_engine; then
+    echo 8 >/sys/module/lowlat/parameters/max_pinned_mib
+    expect_room 8
+    echo 0 >/sys/module/lowlat/parameters/max_pinned_mib
+fi
+
+echo "The most channels"
 mkdir -p /etc/lowlat
 printf "[channel.c%d]\nwire = 'loop'\nengine = '$ENGINE'\nslots = 2\nslot_size = 8\nidle = '0'\ncpu = 1\n" \
     {1..1024} >/etc/lowlat/lowlat.toml
