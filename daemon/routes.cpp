@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <netinet/in.h>
+#include <sys/socket.h>
 
 namespace lowlat {
 namespace {
@@ -60,6 +62,27 @@ std::array<uint8_t, 6> group_mac(const Address &group) {
     if (group.is_ipv4())
         return {0x01, 0x00, 0x5e, static_cast<uint8_t>(gid[13] & 0x7fU), gid[14], gid[15]};
     return {0x33, 0x33, gid[12], gid[13], gid[14], gid[15]};
+}
+
+// An empty datagram to the discard port, so that the kernel asks for the neighbour's MAC.
+void knock(const Address &neighbour, uint32_t interface) {
+    constexpr uint16_t discard_port = 9;
+    const Fd socket(::socket(neighbour.family(), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    if (setsockopt(socket.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &interface, sizeof(interface)) != 0)
+        return;
+    const auto send_to = [&](const auto &to) {
+        sendto(socket.get(), "", 0, MSG_DONTROUTE, reinterpret_cast<const sockaddr *>(&to),
+               sizeof(to));
+    };
+    if (neighbour.is_ipv4()) {
+        sockaddr_in to{AF_INET, htons(discard_port), {}, {}};
+        std::memcpy(&to.sin_addr, neighbour.bytes().data(), sizeof(to.sin_addr));
+        send_to(to);
+    } else {
+        sockaddr_in6 to{AF_INET6, htons(discard_port), 0, {}, interface};
+        std::memcpy(&to.sin6_addr, neighbour.bytes().data(), sizeof(to.sin6_addr));
+        send_to(to);
+    }
 }
 
 lowlat_path path_from(const Gid &gid) {
@@ -171,7 +194,9 @@ std::optional<Routes::Mac> Routes::neighbour_mac(const Address &address, uint32_
     rtnl_neigh_set_ifindex(probe.get(), static_cast<int>(interface));
     check_netlink(rtnl_neigh_set_dst(probe.get(), to_netlink(address).get()));
     rtnl_neigh_set_flags(probe.get(), NTF_USE);
-    check_netlink(rtnl_neigh_add(requests_.get(), probe.get(), NLM_F_CREATE));
+    // Only for a new entry: NTF_USE would undo a permanent one that was made a moment ago.
+    if (rtnl_neigh_add(requests_.get(), probe.get(), NLM_F_CREATE | NLM_F_EXCL) < 0)
+        knock(address, interface);
     return known_mac(address, interface);
 }
 
