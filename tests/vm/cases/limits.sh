@@ -16,7 +16,8 @@ expect_room() {
     lowlatctl channel remove most
 }
 
-expect_room "$(awk '/^MemTotal:/ { print int($2 / 4096) }' /proc/meminfo)"
+# The debug kernel can take longer to pin that much than D-Bus waits.
+on_debug_kernel || expect_room "$(awk '/^MemTotal:/ { print int($2 / 4096) }' /proc/meminfo)"
 if on_kernel_engine; then
     echo 8 >/sys/module/lowlat/parameters/max_pinned_mib
     expect_room 8
