@@ -9,7 +9,7 @@
 # shellcheck source=tests/pair/run.sh
 . "$ROOT/tests/pair/run.sh"
 
-quick_rows=(native fuzz 6.1-quick 6.12-short user-quick pair)
+quick_rows=(native fuzz 6.1-quick 6.12-short user-short pair)
 slow_rows=(6.1 user 6.12 user-6.12 pair-kernel pair-user 7 arm64 arm64-16k debian13 prometheus suspend
     unplug packages outside systemd)
 all_rows="${quick_rows[*]} ${slow_rows[*]} debug soak"
@@ -34,7 +34,7 @@ done
 # Each prints a line for each test that starts with "passed: ", "failed: " or "skipped: ".
 run_native() {
     local status=0
-    ctest --test-dir "$BUILD" --output-on-failure --timeout 600 --no-tests=error >"$log" || status=$?
+    ctest --test-dir "$BUILD" -j "$(nproc)" --output-on-failure --timeout 600 --no-tests=error >"$log" || status=$?
     sed -nE 's/.*Test +#[0-9]+: ([^ ]+) .*(Passed|Skipped).*/\L\2: \1/p' "$log"
     [ $status -eq 0 ] || { cat "$log" && echo "failed: the native tests"; }
 }
@@ -73,7 +73,7 @@ for row in "${rows[@]}"; do
     fuzz) "$ROOT/tests/fuzz/run.sh" || echo "failed: the fuzzers" ;;
     6.1 | 6.12 | 7 | debug) run_guest "$row" kernel ;;
     6.1-quick) run_guest 6.1 kernel --quick ;;
-    user-quick) run_guest 6.1 user --quick ;;
+    user-short) run_guest 6.1 user loopback pingpong crash unruly-client unruly-peer upheavals ;;
     soak) run_guest 6.1 kernel soak ;;
     6.12-short) run_guest 6.12 kernel loopback devices pingpong poller unruly-peer ;;
     user) run_guest 6.1 user ;;

@@ -27,3 +27,5 @@ else()
     add_test(NAME gpu-round-trip COMMAND sh -c "echo 'skipped: built without nvcc'; exit 77")
 endif()
 set_tests_properties(round-trip-on-cpu gpu-ptx gpu-round-trip PROPERTIES SKIP_RETURN_CODE 77)
+# They spin on two cores.
+set_tests_properties(round-trip-on-cpu gpu-round-trip PROPERTIES RUN_SERIAL ON)
