@@ -5,6 +5,8 @@
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
+! on_debug_kernel || skip "this kernel has no netlink_diag, which strace needs to name requests"
+
 raw_link
 ip netns add fpga
 ip link set far netns fpga
