@@ -34,6 +34,7 @@
  *   lowlat_port_post_receives(port, count)        false on failure
  *   lowlat_port_address(port, i, route, qpn, immediate)
  *                                                 on ud, for each send that is staged
+ *   lowlat_port_signal(port, i, token)            on rc, for each send that is staged
  */
 #ifndef LOWLAT_CORE_ENGINE_H
 #define LOWLAT_CORE_ENGINE_H

@@ -164,7 +164,10 @@ static bool read_send(const struct lowlat_engine *engine, struct tx_request *req
 	return true;
 }
 
-/* Every batch is signalled: on rc that is its confirmation, and on ud it frees its routes. */
+/*
+ * On ud each batch is signalled, which frees its routes. On rc each send is, as its confirmation:
+ * a full peer may take one, and hold up the next for ever.
+ */
 static bool send_messages(struct lowlat_engine *engine, __u64 now)
 {
 	__u32 room = send_queue_room(engine, engine->settings.batch);
@@ -191,6 +194,9 @@ static bool send_messages(struct lowlat_engine *engine, __u64 now)
 		}
 		engine->tx_next++;
 		lowlat_port_stage(engine->port, tally.messages, request.payload, request.length);
+		if (!engine->datagrams)
+			lowlat_port_signal(engine->port, tally.messages,
+					   send_queue_token(engine, tally.messages + 1));
 		tally_add(&tally, request.length);
 		note_reply(&replies, &request);
 	}

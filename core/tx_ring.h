@@ -159,10 +159,16 @@ static inline __u32 send_queue_room(const struct lowlat_engine *engine, __u32 mo
 	return least(LOWLAT_PORT_SENDS - (engine->sends_posted - engine->sends_completed), most);
 }
 
+/* What the completion of the last of @count staged sends tells send_queue_reap(). */
+static inline __u64 send_queue_token(const struct lowlat_engine *engine, __u32 count)
+{
+	return (__u64)(engine->sends_posted + count) << 32 | engine->tx_next;
+}
+
 static inline bool send_queue_ring(struct lowlat_engine *engine, __u32 count, bool signal)
 {
 	__u32 posted = engine->sends_posted + count;
-	__u64 token = (__u64)posted << 32 | engine->tx_next;
+	__u64 token = send_queue_token(engine, count);
 
 	if (unlikely(!lowlat_port_post(engine->port, count, signal, token)))
 		return false;

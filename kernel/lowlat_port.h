@@ -184,6 +184,14 @@ static inline bool lowlat_port_stage(struct lowlat_port *port, u32 index, const 
 	return borrows;
 }
 
+static inline void lowlat_port_signal(struct lowlat_port *port, u32 index, u64 token)
+{
+	struct ib_send_wr *request = &port->sends[index].request.wr;
+
+	request->wr_id = token;
+	request->send_flags |= IB_SEND_SIGNALED;
+}
+
 static inline u32 lowlat_port_most_inline(const struct lowlat_port *port)
 {
 	return port->max_inline;
@@ -214,15 +222,22 @@ static inline bool lowlat_port_post(struct lowlat_port *port, u32 count, bool si
 static inline int lowlat_port_reap(struct lowlat_port *port, u64 *token)
 {
 	struct ib_wc completions[4];
-	int count = ib_poll_cq(port->send_cq, ARRAY_SIZE(completions), completions);
-	int i;
+	int reaped = 0;
+	int count, i;
 
-	for (i = 0; i < count; i++) {
-		if (unlikely(completions[i].status != IB_WC_SUCCESS))
-			return -(int)lowlat_fault_of(completions[i].status);
-		*token = completions[i].wr_id;
-	}
-	return count < 0 ? -LOWLAT_FAULT_OTHER : count;
+	/* This ends, since nobody else posts. */
+	do {
+		count = ib_poll_cq(port->send_cq, ARRAY_SIZE(completions), completions);
+		if (unlikely(count < 0))
+			return -LOWLAT_FAULT_OTHER;
+		for (i = 0; i < count; i++) {
+			if (unlikely(completions[i].status != IB_WC_SUCCESS))
+				return -(int)lowlat_fault_of(completions[i].status);
+			*token = completions[i].wr_id;
+		}
+		reaped += count;
+	} while (count == ARRAY_SIZE(completions));
+	return reaped;
 }
 
 /* A ConnectX raises the event at once for a completion that already waits; others report it. */

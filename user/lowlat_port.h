@@ -20,6 +20,7 @@ struct lowlat_completion {
 
 struct lowlat_send {
     const __u8 *payload;
+    __u64 token;          /* only on rc */
     struct ibv_ah *route; /* this and the last two only on ud */
     __u32 length;
     __u32 qpn;
@@ -35,6 +36,7 @@ struct lowlat_port {
     __u32 max_inline;
     __u32 qkey;
     bool datagrams;
+    bool reliable;
     int notify_fd; /* negative with nobody attached */
     __u32 arrived; /* how many completions arming took, and no poll has returned yet */
 
@@ -169,6 +171,10 @@ static inline bool lowlat_port_stage(struct lowlat_port *port, __u32 index, cons
     return length > port->max_inline;
 }
 
+static inline void lowlat_port_signal(struct lowlat_port *port, __u32 index, __u64 token) {
+    port->sends[index].token = token;
+}
+
 static inline __u32 lowlat_port_most_inline(const struct lowlat_port *port) {
     return port->max_inline;
 }
@@ -178,13 +184,14 @@ static inline bool lowlat_port_post(struct lowlat_port *port, __u32 count, bool 
     struct ibv_qp_ex *qp = port->qp;
 
     ibv_wr_start(qp);
-    qp->wr_id = token;
     for (__u32 i = 0; i < count; i++) {
         const struct lowlat_send *send = &port->sends[i];
         bool borrows = send->length > port->max_inline;
+        bool last = i + 1 == count;
 
+        qp->wr_id = last ? token : send->token;
         /* Soft-RoCE looks at the flag, and a ConnectX at the call. */
-        qp->wr_flags = (signal && i + 1 == count ? (unsigned)IBV_SEND_SIGNALED : 0) |
+        qp->wr_flags = ((last ? signal : port->reliable) ? (unsigned)IBV_SEND_SIGNALED : 0) |
                        (borrows ? 0 : (unsigned)IBV_SEND_INLINE);
         if (port->datagrams) {
             ibv_wr_send_imm(qp, htobe32(send->immediate));

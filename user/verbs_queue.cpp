@@ -65,6 +65,7 @@ public:
         port_.receive_depth = std::min(engine_.layout.receives, device_->most_requests()) /
                               LOWLAT_PORT_REPOST * LOWLAT_PORT_REPOST;
         port_.datagrams = wire() == LOWLAT_WIRE_UD;
+        port_.reliable = wire() == LOWLAT_WIRE_RC;
         port_.max_inline = inline_bytes;
         for (size_t i = 0; i + 1 < LOWLAT_PORT_REPOST; i++)
             port_.receives[i].next = &port_.receives[i + 1];

@@ -141,6 +141,13 @@ static inline bool lowlat_port_stage(struct lowlat_port *port, __u32 index, cons
     return send->borrowed;
 }
 
+static inline void lowlat_port_signal(struct lowlat_port *port, __u32 index, __u64 token) {
+    struct fake_send *send = &port->sends[(port->posted + index) % LOWLAT_PORT_SENDS];
+
+    send->signalled = true;
+    send->token = token;
+}
+
 static inline __u32 lowlat_port_most_inline(const struct lowlat_port *port) {
     return port->max_inline;
 }

@@ -125,6 +125,30 @@ TEST_CASE("rc: a full ring leaves the peer no receive, until a release wakes the
     CHECK(rig.land("three"));
 }
 
+TEST_CASE("rc: a send that arrived is confirmed, though the rest of its batch must wait") {
+    const uint32_t arrived = GENERATE(1U, 3U, 7U);
+    MessageRig rig(rc(8, GENERATE(8U, 300U)));
+    auto channel = rig.open();
+    std::vector<uint32_t> numbers;
+    while (const auto number = rig.send_by(channel, pattern(0, rig.engine.settings.slot_size)))
+        numbers.push_back(*number);
+    rig.drain();
+    rig.transmit(arrived);
+    rig.drain();
+
+    SECTION("so its room can be used again") {
+        uint32_t room = 0;
+        while (rig.send_by(channel, "more"))
+            room++;
+        CHECK(room == arrived);
+    }
+    SECTION("so a broken connection does not put it in doubt") {
+        rig.reset_port(false);
+        CHECK(channel.unconfirmed() == std::vector(numbers.begin() + arrived, numbers.end()));
+        CHECK(rig.count(LOWLAT_C_TX_FAILED) == 8 - arrived);
+    }
+}
+
 TEST_CASE("rc: a broken connection names the sends that were not confirmed, and repeats none") {
     MessageRig rig(rc(8, 64));
     auto channel = rig.open();
@@ -275,6 +299,18 @@ TEST_CASE("rc and ud: clients that scribble on everything lose the engine no slo
                 engine.layout.pair.rx_slots);
     }
     CHECK(rig.count(LOWLAT_C_RX_MESSAGES) > 30);
+}
+
+TEST_CASE("rc: a reflecting channel has a slot back for each echo that is confirmed") {
+    auto settings = rc(3, 32);
+    settings.flags = LOWLAT_SETTING_REFLECT;
+    MessageRig rig(settings);
+    REQUIRE((rig.land("one") && rig.land("two") && rig.land("three")));
+    rig.drain();
+    rig.transmit(1);
+    rig.drain();
+    CHECK(rig.land("four"));
+    CHECK(!rig.land("five"));
 }
 
 TEST_CASE("rc: a reflecting channel keeps a slot until its echo is confirmed") {

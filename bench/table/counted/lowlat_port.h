@@ -92,5 +92,6 @@ static inline void lowlat_port_notify(const struct lowlat_port *port) { (void)po
 #define lowlat_port_stage_receive(port, index, landing) ((void)(landing))
 #define lowlat_port_post_receives(port, count) false
 #define lowlat_port_address(port, index, route, qpn, immediate) ((void)0)
+#define lowlat_port_signal(port, index, token) ((void)0)
 
 #endif

@@ -13,7 +13,9 @@ echo "The sender waits for a reader that comes late, and so do the sends of one 
 add a "${small[@]}" --slot-size 100 --listen 192.0.2.1:7471 --traffic-class 0x68
 add b "${small[@]}" --slot-size 100 --dial 192.0.2.1:7471
 expect_channel a state=up rkey=null generation=1 mtu=4096
-attach b sh -c 'seq 12 >lines && exec lowlatctl send b <lines'
+# The next eight then leave together, and the peer has room for only seven.
+echo 1 | lowlatctl send b
+attach b sh -c 'seq 2 12 >lines && exec lowlatctl send b <lines'
 expect_stats a backlog=8
 expect_stats b tx_messages=12
 end "$client"
