@@ -69,12 +69,19 @@ refused() {
     fi
 }
 
+# $client or a descendant, and not just anybody: one that has gone is still shown for a moment.
+client_holds() {
+    local pid
+    [[ $(lowlatctl channel show "$1") =~ attached\ .*\(pid\ ([0-9]+) ]] || return 1
+    pid=${BASH_REMATCH[1]}
+    until [ "$pid" = "$client" ]; do read -r _ _ _ pid _ 2>/dev/null <"/proc/$pid/stat" || return 1; done
+}
+
 # attach CHANNEL CMD...: runs CMD in the background until it holds the channel; sets $client.
-# shellcheck disable=SC2034
 attach() {
     "${@:2}" &
     client=$!
-    within 60 is_attached "$1" || fail "'${*:2}' did not attach"
+    within 60 client_holds "$1" || fail "'${*:2}' did not attach"
 }
 
 end() {

@@ -7,7 +7,8 @@
 bench() { lowlatctl bench "$@" --timeout 30s --json >bench.json || fail "$(<bench.json)"; }
 shows() { jq -e "$1" bench.json >/dev/null || fail "not $1 in $(<bench.json)"; }
 none_left() { [[ $(lowlatctl channel list) != *lowlatctl-bench* ]]; }
-is_up() { [[ $(lowlatctl channel list) =~ lowlatctl-bench-measured\ +up ]]; }
+# A short probe comes first, with no idle channel, and for a moment after it there is none at all.
+in_its_round() { [[ $(lowlatctl channel list) =~ bench-idle.*bench-measured\ +up ]]; }
 
 echo "With no flags"
 bench latency --count 50 --budget 30s
@@ -62,9 +63,9 @@ ip link delete switch
 # In a process group of its own, as a shell on a terminal would run it.
 start_long_run() {
     set -m
-    lowlatctl bench latency --reflect --idle-channels 1 --duration 500s >/dev/null 2>&1 &
+    lowlatctl bench latency --reflect --idle-channels 1 --duration 500s --timeout 30s >/dev/null 2>&1 &
     set +m
-    within 60 is_up
+    within 60 in_its_round
 }
 
 echo "Ctrl-C, and the death of the measuring side, leave no channel"
