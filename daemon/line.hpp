@@ -2,27 +2,14 @@
 // A TCP connection between two daemons, on which every wait has a time-out.
 #pragma once
 
-#include "daemon/asio.hpp"
+#include "daemon/socket_address.hpp"
 #include "model/greeting.hpp"
 
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>
 #include <fmt/format.h>
 
 namespace lowlat {
-
-using Tcp = asio::ip::tcp;
-
-inline Tcp::endpoint to_asio(const Endpoint &endpoint) {
-    return {asio::ip::make_address(endpoint.address.text()), endpoint.port};
-}
-
-inline Address address_of(const Tcp::endpoint &endpoint) {
-    const asio::ip::address address = endpoint.address();
-    return address.is_v4() ? Address::from_bytes(address.to_v4().to_bytes())
-                           : Address::from_bytes(address.to_v6().to_bytes());
-}
 
 // No handler runs after close().
 class Line : public std::enable_shared_from_this<Line> {

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/routes.hpp"
 
+#include "daemon/socket_address.hpp"
+
+#include <boost/asio/ip/udp.hpp>
 #include <netlink/route/addr.h>
 #include <netlink/route/link.h>
 #include <netlink/route/neighbour.h>
 
 #include <algorithm>
-#include <cstring>
-#include <netinet/in.h>
 #include <sys/socket.h>
 
 namespace lowlat {
@@ -68,21 +69,9 @@ std::array<uint8_t, 6> group_mac(const Address &group) {
 void knock(const Address &neighbour, uint32_t interface) {
     constexpr uint16_t discard_port = 9;
     const Fd socket(::socket(neighbour.family(), SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    if (setsockopt(socket.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &interface, sizeof(interface)) != 0)
-        return;
-    const auto send_to = [&](const auto &to) {
-        sendto(socket.get(), "", 0, MSG_DONTROUTE, reinterpret_cast<const sockaddr *>(&to),
-               sizeof(to));
-    };
-    if (neighbour.is_ipv4()) {
-        sockaddr_in to{AF_INET, htons(discard_port), {}, {}};
-        std::memcpy(&to.sin_addr, neighbour.bytes().data(), sizeof(to.sin_addr));
-        send_to(to);
-    } else {
-        sockaddr_in6 to{AF_INET6, htons(discard_port), 0, {}, interface};
-        std::memcpy(&to.sin6_addr, neighbour.bytes().data(), sizeof(to.sin6_addr));
-        send_to(to);
-    }
+    const auto to = to_asio<asio::ip::udp>({neighbour, discard_port});
+    if (setsockopt(socket.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &interface, sizeof(interface)) == 0)
+        sendto(socket.get(), "", 0, MSG_DONTROUTE, to.data(), static_cast<socklen_t>(to.size()));
 }
 
 lowlat_path path_from(const Gid &gid) {

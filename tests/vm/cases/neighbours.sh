@@ -17,11 +17,14 @@ echo "Peers that come after the kernel has given up on them"
 ip monitor neigh >neighbours &
 add four --wire hsb --device rxe1 --peer 198.51.100.3 --qpn 2
 add six --wire hsb --device rxe1 --peer 2001:db8::3 --qpn 2
+add link-local --wire hsb --device rxe1 --peer fe80::3 --qpn 2
 within 30 grep -q '^198.51.100.3 .*FAILED' neighbours
 within 30 grep -q '^2001:db8::3 .*FAILED' neighbours
+within 30 grep -q '^fe80::3 .*FAILED' neighbours
 ip -n fpga address add 198.51.100.3/24 dev far
 ip -n fpga address add 2001:db8::3/64 dev far nodad
-for name in four six; do
+ip -n fpga address add fe80::3/64 dev far nodad
+for name in four six link-local; do
     expect_channel $name state=up peer_mac=02:00:00:00:00:02
     lowlatctl channel remove $name
 done
