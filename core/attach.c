@@ -76,13 +76,12 @@ static void open_rx_ring(struct lowlat_engine *engine)
 	}
 }
 
-void lowlat_open_tx_ring(struct lowlat_engine *engine)
+/* Hands the TX ring, which must be empty, to the attached client or to the next. */
+static void open_tx_ring(struct lowlat_engine *engine)
 {
 	__u32 i;
 
 	engine->departed = false;
-	while (engine->spares.lent_count)
-		spares_add(&engine->spares, engine->spares.lent[--engine->spares.lent_count]);
 	engine->tx_tagged = engine->tagged;
 	engine->tx_failed = 0;
 	engine->tx_progress = &engine->control->tx_progress;
@@ -97,6 +96,21 @@ void lowlat_open_tx_ring(struct lowlat_engine *engine)
 			lowlat_tagged_clear(engine, cell, coming);
 	}
 	tx_finish(engine, engine->tx_next);
+}
+
+/* A slot must not wait for later sends: the peer may take no more until it can send again. */
+void lowlat_follow_departed(struct lowlat_engine *engine)
+{
+	struct lowlat_spares *spares = &engine->spares;
+
+	for (; spares->lent_from != engine->tx_done; spares->lent_from++) {
+		__u32 slot = spares->lent[spares->lent_from & engine->mask];
+
+		if (slot != LOWLAT_NOTHING_LENT)
+			spares_add(spares, slot);
+	}
+	if (engine->tx_done == engine->tx_end)
+		open_tx_ring(engine);
 }
 
 /* Poll until there is no work first, so that no frame from before is delivered. */
@@ -118,35 +132,53 @@ void lowlat_engine_attach(struct lowlat_engine *engine, __u32 attach_flags)
 	write_control_lines(engine);
 	open_rx_ring(engine);
 	if (!engine->departed)
-		lowlat_open_tx_ring(engine);
+		open_tx_ring(engine);
 	engine->rx_next_flags = coming_flags;
 	lowlat_store_release(&engine->attached, true);
 }
 
-/* For a delivery's flags, between the next two functions. */
+/* For a delivery's flags, from find_forwarded() to keep_unreleased(). */
 #define FORWARDED	(1U << 30)
 #define STILL_READ	(1U << 31)
 
-/* A client releases a forwarded message only once it is confirmed, and this one no longer can. */
+/* The unreleased message whose own slot that send reads, or NULL. */
+static struct lowlat_delivery *forwarded_by(const struct lowlat_engine *engine, __u32 sequence)
+{
+	struct lowlat_tx_descriptor copy = tx_copy(tx_cell(engine, sequence));
+
+	if (tx_is_published(engine, sequence) &&
+	    (copy.flags & (LOWLAT_TX_RX_SLOT | LOWLAT_TX_INLINE)) == LOWLAT_TX_RX_SLOT &&
+	    copy.answers - engine->rx_released < engine->rx_head - engine->rx_released)
+		return delivery_of(engine, copy.answers);
+	return NULL;
+}
+
+/*
+ * A client releases a forwarded message only once it is confirmed, and this one no longer can.
+ * Backwards, so that a slot is lent to the last send that reads it.
+ */
 static void find_forwarded(struct lowlat_engine *engine, __u32 end)
 {
 	__u32 sequence;
 
-	for (sequence = end - engine->mask - 1; sequence != end; sequence++) {
-		struct lowlat_tx_descriptor copy = tx_copy(tx_cell(engine, sequence));
+	engine->spares.lent_from = engine->tx_done;
+	for (sequence = end - 1; end - 1 - sequence <= engine->mask; sequence--) {
+		struct lowlat_delivery *message = forwarded_by(engine, sequence);
+		__u32 *lent = &engine->spares.lent[sequence & engine->mask];
 		bool done = sequence - engine->tx_done >= end - engine->tx_done;
 
-		if (tx_is_published(engine, sequence) &&
-		    (copy.flags & (LOWLAT_TX_RX_SLOT | LOWLAT_TX_INLINE)) == LOWLAT_TX_RX_SLOT &&
-		    copy.answers - engine->rx_released < engine->rx_head - engine->rx_released)
-			delivery_of(engine, copy.answers)->flags |= done ? FORWARDED : STILL_READ;
+		*lent = LOWLAT_NOTHING_LENT;
+		if (!message || message->flags & STILL_READ)
+			continue;
+		message->flags |= done ? FORWARDED : STILL_READ;
+		if (!done)
+			*lent = message->slot;
 	}
 }
 
 /* Packs the messages that were not released against the head, in their order. */
 static void keep_unreleased(struct lowlat_engine *engine)
 {
-	struct lowlat_spares *spares = &engine->spares;
 	__u32 sequence = engine->rx_head;
 	__u32 first = engine->rx_head;
 
@@ -162,10 +194,8 @@ static void keep_unreleased(struct lowlat_engine *engine)
 			*kept = *delivery;
 			/* The wait for another client is no turnaround. */
 			kept->awaited = ~first;
-		} else if (delivery->flags & STILL_READ) {
-			spares->lent[spares->lent_count++] = delivery->slot;
-		} else if (has_spares(engine)) {
-			spares_add(spares, delivery->slot);
+		} else if (has_spares(engine) && !(delivery->flags & STILL_READ)) {
+			spares_add(&engine->spares, delivery->slot);
 		}
 	}
 	lowlat_store(&engine->rx_released, first);

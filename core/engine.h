@@ -67,9 +67,11 @@ struct lowlat_spares {
 	__u32 front;
 	__u32 unposted;
 	__u32 end;
-	__u32 *lent;			/* slots that a departed client's sends still read */
-	__u32 lent_count;
+	__u32 *lent;			/* by TX descriptor: what a departed client's send reads */
+	__u32 lent_from;		/* the first such send that has not given its slot back */
 };
+
+#define LOWLAT_NOTHING_LENT	(~0U)
 
 /* What quick.c worked out in advance. */
 struct lowlat_quick {

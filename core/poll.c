@@ -50,8 +50,8 @@ bool lowlat_end_turn(struct lowlat_engine *engine, __u64 now, bool worked)
 {
 	if (engine->connected && !engine->faulted)
 		worked |= reap_sends(engine, now, worked);
-	if (unlikely(engine->departed) && engine->tx_done == engine->tx_end)
-		lowlat_open_tx_ring(engine);
+	if (unlikely(engine->departed))
+		lowlat_follow_departed(engine);
 	if (engine->attached) {
 		serve_waiter(engine);
 		if (engine->settings.budget_ns)

@@ -129,7 +129,7 @@ static void fail_orphaned_sends(struct lowlat_engine *engine)
 	tx_fail(engine, first, engine->tx_next - first);
 	tx_finish(engine, engine->tx_next);
 	if (engine->departed)
-		lowlat_open_tx_ring(engine);
+		lowlat_follow_departed(engine);
 }
 
 static void end_connection(struct lowlat_engine *engine)

@@ -20,8 +20,8 @@ bool lowlat_messages_turn(struct lowlat_engine *engine, __u64 now);
 bool lowlat_messages_refill(struct lowlat_engine *engine);
 bool lowlat_messages_waiting(const struct lowlat_engine *engine);
 
-/* Hands the TX ring, which must be empty, to the attached client or to the next. */
-void lowlat_open_tx_ring(struct lowlat_engine *engine);
+/* Takes back what a departed client's finished sends held and, after the last, the TX ring. */
+void lowlat_follow_departed(struct lowlat_engine *engine);
 void lowlat_forget_messages(struct lowlat_engine *engine);
 
 /* The rest of a turn whose poll of the port gave @count completions. */

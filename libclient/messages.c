@@ -53,17 +53,21 @@ static inline int kick_if_wanted(const struct lowlat_channel *channel, uint32_t 
     return lowlat_ring_must_kick(&channel->ring, done) ? kick(channel) : 0;
 }
 
-// A forwarded message is released here, when its send is done.
-APART void reclaim_forwards(struct lowlat_channel *channel) {
-    uint32_t before = channel->ring.forwarding;
-    lowlat_ring_reclaim(&channel->ring);
+static void kick_if_forwards_ended(const struct lowlat_channel *channel, uint32_t before) {
     if (channel->ring.forwarding != before)
         kick_if_wanted(channel, LOWLAT_KICK_ON_RELEASE);
 }
 
+// This releases a forwarded message whose send is done, which a sleeping poller may be waiting for.
+APART void reclaim(struct lowlat_channel *channel) {
+    uint32_t before = channel->ring.forwarding;
+    lowlat_ring_reclaim(&channel->ring);
+    kick_if_forwards_ended(channel, before);
+}
+
 static inline void finish_forwards(struct lowlat_channel *channel) {
     if (channel->ring.forwarding != 0)
-        reclaim_forwards(channel);
+        reclaim(channel);
 }
 
 // Returns 1 if there is no need to sleep.
@@ -215,11 +219,14 @@ int lowlat_release(struct lowlat_channel *channel, const struct lowlat_message *
 APART int wait_and_claim(struct lowlat_channel *channel, const struct lowlat_message *request,
                          struct lowlat_buffer *buffer, int64_t timeout_ns) {
     struct wait wait = {.timeout_ns = timeout_ns};
-    int result = 0;
 
-    while (result == 0 && !lowlat_ring_claim(&channel->ring, request, buffer))
-        result = wait_for_sends(channel, &wait);
-    return result;
+    for (reclaim(channel); !lowlat_ring_has_buffer(&channel->ring); reclaim(channel)) {
+        int result = wait_for_sends(channel, &wait);
+        if (result != 0)
+            return result;
+    }
+    lowlat_ring_take_buffer(&channel->ring, request, buffer);
+    return 0;
 }
 
 int lowlat_claim(struct lowlat_channel *channel, const struct lowlat_message *request,
@@ -284,22 +291,25 @@ void lowlat_discard(struct lowlat_channel *channel, struct lowlat_buffer *buffer
 int lowlat_forward(struct lowlat_channel *channel, const struct lowlat_message *message,
                    int64_t timeout_ns) {
     struct wait wait = {.timeout_ns = timeout_ns};
-    int result = 0;
 
     if (!lowlat_ring_holds(&channel->ring, message->sequence))
         return lowlat_fail_not_held(message);
-    while (result == 0 && !lowlat_ring_forward(&channel->ring, message))
-        result = wait_for_sends(channel, &wait);
-    if (result == 0)
-        kick_if_wanted(channel, LOWLAT_KICK_ON_SEND | LOWLAT_KICK_ON_RELEASE);
-    return result;
+    for (;;) {
+        uint32_t before = channel->ring.forwarding;
+        if (lowlat_ring_forward(&channel->ring, message))
+            return kick_if_wanted(channel, LOWLAT_KICK_ON_SEND | LOWLAT_KICK_ON_RELEASE);
+        kick_if_forwards_ended(channel, before);
+        int result = wait_for_sends(channel, &wait);
+        if (result != 0)
+            return result;
+    }
 }
 
 int lowlat_flush(struct lowlat_channel *channel, int64_t timeout_ns) {
     struct wait wait = {.timeout_ns = timeout_ns};
     struct lowlat_ring *ring = &channel->ring;
 
-    for (lowlat_ring_reclaim(ring); ring->tx_done != ring->tx_next; lowlat_ring_reclaim(ring)) {
+    for (reclaim(channel); ring->tx_done != ring->tx_next; reclaim(channel)) {
         int result = wait_for_sends(channel, &wait);
         if (result != 0)
             return result;
@@ -336,7 +346,7 @@ static bool next_unconfirmed(const struct lowlat_channel *channel, uint32_t *num
 int lowlat_unconfirmed(struct lowlat_channel *channel, uint32_t *numbers, size_t most) {
     size_t count = 0;
 
-    reclaim_forwards(channel);
+    reclaim(channel);
     for (uint32_t number = channel->listed_until; count < most; count++) {
         if (!next_unconfirmed(channel, &number)) {
             channel->listed_until = number;
@@ -354,8 +364,8 @@ int lowlat_arm(struct lowlat_channel *channel, unsigned events) {
     if (events == 0 || events & ~(LOWLAT_WAIT_RX | LOWLAT_WAIT_TX))
         return lowlat_fail(EINVAL, "unknown events %#x for lowlat_arm()", events);
     // First, so that no send is reclaimed between the look for room and the arming.
-    finish_forwards(channel);
-    if (events & LOWLAT_WAIT_TX && lowlat_ring_can_claim(&channel->ring))
+    reclaim(channel);
+    if (events & LOWLAT_WAIT_TX && lowlat_ring_has_buffer(&channel->ring))
         return 1;
     return arm(channel, events);
 }

@@ -21,7 +21,7 @@ inline tx_finish(n) {
     store_release(D_engine, TX_DONE, tx_done)
 }
 
-inline lowlat_open_tx_ring() {
+inline open_tx_ring() {
     write_plain(CELL(0), 0);
     write_plain(CELL(1), 0);
     tx_finish(tx_next)
@@ -52,7 +52,7 @@ inline tx_take() {
 active proctype engine() {
     byte tx_next = 1, tx_done, sequence;
 
-    lowlat_open_tx_ring();
+    open_tx_ring();
     do
     :: tx_next < END -> tx_take()
     :: tx_done < tx_next -> tx_finish(tx_next)

@@ -125,6 +125,28 @@ TEST_CASE("rc: a full ring leaves the peer no receive, until a release wakes the
     CHECK(rig.land("three"));
 }
 
+TEST_CASE("rc: whichever call releases a forwarded message wakes the poller") {
+    MessageRig rig(rc(2, 300));
+    auto channel = rig.open();
+    REQUIRE((rig.land(pattern(1, 300)) && rig.land(pattern(2, 300))));
+    rig.drain();
+    auto first = channel.receive(0s);
+    auto second = channel.receive(0s);
+    channel.forward(first);
+    channel.forward(second);
+    rig.drain();
+    rig.transmit();
+    rig.drain();
+    REQUIRE(lowlat_engine_park(&rig.engine));
+    REQUIRE(!rig.was_kicked());
+
+    SECTION("receive") { CHECK(!channel.receive(0s)); }
+    SECTION("claim") { CHECK(channel.claim(0s)); }
+    SECTION("flush") { CHECK(channel.flush(0s)); }
+    SECTION("unconfirmed") { CHECK(channel.unconfirmed().empty()); }
+    CHECK(rig.was_kicked());
+}
+
 TEST_CASE("rc: a send that arrived is confirmed, though the rest of its batch must wait") {
     const uint32_t arrived = GENERATE(1U, 3U, 7U);
     MessageRig rig(rc(8, GENERATE(8U, 300U)));
@@ -239,6 +261,43 @@ TEST_CASE(
     CHECK((rig.land("all") && rig.land("three") && rig.land("slots")));
 }
 
+TEST_CASE("rc: a departed client's forwards give their slots back one by one") {
+    MessageRig rig(rc(3, 300));
+    {
+        auto channel = rig.open();
+        for (uint64_t number = 0; number < 3; number++) {
+            REQUIRE(rig.land(pattern(number, 300)));
+            rig.drain();
+            auto message = channel.receive(0s);
+            channel.forward(message);
+        }
+        rig.detach();
+    }
+    for (uint64_t number = 0; number < 3; number++) {
+        CHECK(!rig.land("no room yet"));
+        CHECK(rig.transmit(1) == std::vector{pattern(number, 300)});
+        rig.drain();
+        REQUIRE(rig.land("room for one"));
+    }
+}
+
+TEST_CASE("rc: a slot that a departed client forwarded twice is kept for the later send") {
+    MessageRig rig(rc(2, 300));
+    rig.attach();
+    REQUIRE((rig.land(pattern(1, 300)) && rig.land("kept")));
+    rig.drain();
+    const lowlat_message message = rig.receive();
+    REQUIRE((lowlat_ring_forward(&rig.ring, &message) && lowlat_ring_forward(&rig.ring, &message)));
+    rig.detach();
+    for (int send = 0; send < 2; send++) {
+        CHECK(!rig.land("no room yet"));
+        CHECK(rig.transmit(1) == std::vector{pattern(1, 300)});
+        rig.drain();
+    }
+    CHECK(rig.land("room for one"));
+    CHECK(!rig.land("but not for two"));
+}
+
 TEST_CASE("rc: the first message of a new connection says so to whoever gets it") {
     MessageRig rig(rc(4, 32));
     rig.land("before");
@@ -294,8 +353,10 @@ TEST_CASE("rc and ud: clients that scribble on everything lose the engine no slo
         }
         rig.detach();
         const lowlat_spares &spares = engine.spares;
-        REQUIRE(spares.end - spares.front + spares.lent_count + engine.rx_head -
-                    engine.rx_recycled ==
+        uint32_t lent = 0;
+        for (uint32_t send = spares.lent_from; engine.departed && send != engine.tx_end; send++)
+            lent += spares.lent[send & engine.mask] != LOWLAT_NOTHING_LENT ? 1 : 0;
+        REQUIRE(spares.end - spares.front + lent + engine.rx_head - engine.rx_recycled ==
                 engine.layout.pair.rx_slots);
     }
     CHECK(rig.count(LOWLAT_C_RX_MESSAGES) > 30);

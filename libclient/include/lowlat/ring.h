@@ -11,7 +11,10 @@
 #include <lowlat/ring_state.h>
 #include <lowlat/ring_tx.h>
 
-/* Ask after a batch of sends or releases, with LOWLAT_KICK_ON_* for what was done. */
+/*
+ * Ask after a batch of sends or releases, with LOWLAT_KICK_ON_* for what was done. Any call that
+ * lowers `forwarding` has released a message.
+ */
 LOWLAT_INLINE bool lowlat_ring_must_kick(const struct lowlat_ring *ring, uint32_t done) {
     if ((done & ring->kicks) == 0)
         return false;
