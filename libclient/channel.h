@@ -12,6 +12,7 @@ struct lowlat_channel {
     struct lowlat_ring ring;
     bool sleeps;
     bool mortal_engine;
+    bool loop_ignores_sends;    /* lowlat_arm() asked for a message alone */
     uint32_t vain_spins;        /* since the last message */
     uint32_t failures_reported; /* by lowlat_flush() */
     uint32_t listed_until;      /* by lowlat_unconfirmed() */

@@ -288,6 +288,13 @@ void lowlat_discard(struct lowlat_channel *channel, struct lowlat_buffer *buffer
     buffer->data = NULL;
 }
 
+// An event loop may not arm again until it is woken, and only a later call can release the message.
+APART void wake_loop_for_forward(struct lowlat_channel *channel) {
+    channel->loop_ignores_sends = false;
+    // If the send is done already, the poller still sees the ticket: it is hot, or kicked next.
+    lowlat_ring_arm(&channel->ring, LOWLAT_WAIT_RX | LOWLAT_WAIT_TX);
+}
+
 int lowlat_forward(struct lowlat_channel *channel, const struct lowlat_message *message,
                    int64_t timeout_ns) {
     struct wait wait = {.timeout_ns = timeout_ns};
@@ -297,12 +304,15 @@ int lowlat_forward(struct lowlat_channel *channel, const struct lowlat_message *
     for (;;) {
         uint32_t before = channel->ring.forwarding;
         if (lowlat_ring_forward(&channel->ring, message))
-            return kick_if_wanted(channel, LOWLAT_KICK_ON_SEND | LOWLAT_KICK_ON_RELEASE);
+            break;
         kick_if_forwards_ended(channel, before);
         int result = wait_for_sends(channel, &wait);
         if (result != 0)
             return result;
     }
+    if (channel->loop_ignores_sends && channel->ring.forwarding != 0)
+        wake_loop_for_forward(channel);
+    return kick_if_wanted(channel, LOWLAT_KICK_ON_SEND | LOWLAT_KICK_ON_RELEASE);
 }
 
 int lowlat_flush(struct lowlat_channel *channel, int64_t timeout_ns) {
@@ -363,9 +373,20 @@ int lowlat_fd(const struct lowlat_channel *channel) { return channel->fds[LOWLAT
 int lowlat_arm(struct lowlat_channel *channel, unsigned events) {
     if (events == 0 || events & ~(LOWLAT_WAIT_RX | LOWLAT_WAIT_TX))
         return lowlat_fail(EINVAL, "unknown events %#x for lowlat_arm()", events);
-    // First, so that no send is reclaimed between the look for room and the arming.
+
+    struct lowlat_ring *ring = &channel->ring;
     reclaim(channel);
-    if (events & LOWLAT_WAIT_TX && lowlat_ring_has_buffer(&channel->ring))
-        return 1;
-    return arm(channel, events);
+    while (!(events & LOWLAT_WAIT_TX && lowlat_ring_has_buffer(ring))) {
+        uint32_t done = ring->tx_done;
+        int result = arm(channel, events);
+
+        channel->loop_ignores_sends = !(events & LOWLAT_WAIT_TX) && ring->forwarding == 0;
+        if (result != 1 || (events & LOWLAT_WAIT_RX && lowlat_ring_can_receive(ring)))
+            return result;
+        // A send has finished meanwhile, which need not be what the caller asked for.
+        reclaim(channel);
+        if (ring->tx_done == done)
+            break; // the shared cursor makes no sense
+    }
+    return 1;
 }

@@ -115,7 +115,8 @@ LOWLAT_API int lowlat_check_crc(const struct lowlat_channel *channel,
 /*
  * For an event loop. Call lowlat_arm() with LOWLAT_WAIT_RX (a message) or LOWLAT_WAIT_TX (room to
  * claim). On 1 the event has already happened; on 0, wait until lowlat_fd() is readable. It also
- * becomes readable when the channel's state changes, and now and then for nothing.
+ * becomes readable when the channel's state changes, and now and then for nothing. Arming clears
+ * it, so read the state afterwards. With LOWLAT_SLEEP, arm again after any call that may wait.
  */
 LOWLAT_API int lowlat_fd(const struct lowlat_channel *channel);
 LOWLAT_API int lowlat_arm(struct lowlat_channel *channel, unsigned events);

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: MIT
+// ready_or_arm() and fd(), beside forwards, whose messages are released only by a later call.
+#include "tests/catch.hpp"
+#include "tests/fake/message_rig.hpp"
+#include "tests/fake/poller_thread.hpp"
+
+#include <poll.h>
+
+namespace lowlat::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool is_readable(const Channel &channel, int timeout_ms) {
+    pollfd notify{channel.fd(), POLLIN, 0};
+    return poll(&notify, 1, timeout_ms) == 1;
+}
+
+TEST_CASE("a forward that is made after arming wakes the loop when its slot can be released") {
+    MessageRig rig(settings_for(LOWLAT_WIRE_RC, 1, 300));
+    auto channel = rig.open();
+    REQUIRE(rig.land(pattern(1, 300)));
+    rig.drain();
+    auto message = channel.receive(0s);
+    REQUIRE(!channel.ready_or_arm());
+
+    channel.forward(message);
+    rig.drain();
+    CHECK(!is_readable(channel, 0));
+    rig.transmit();
+    rig.drain();
+    REQUIRE(is_readable(channel, 0));
+
+    REQUIRE(lowlat_engine_park(&rig.engine));
+    CHECK(!channel.ready_or_arm());
+    CHECK(rig.was_kicked());
+    rig.drain();
+    CHECK(rig.land("room again"));
+}
+
+TEST_CASE("a send that is confirmed while the loop arms does not pass for a message") {
+    auto settings = settings_for(LOWLAT_WIRE_RC, 1, 300);
+    settings.idle_ns = LOWLAT_IDLE_NEVER;
+    MessageRig rig(settings);
+    auto channel = rig.open();
+    const PollerThread poller(rig, [&rig, text = pattern(1, 300)] {
+        rig.transmit();
+        rig.land(text);
+    });
+    for (int round = 0; round < 5000; round++) {
+        while (!channel.ready_or_arm())
+            REQUIRE(is_readable(channel, 60'000));
+        auto message = channel.receive(0s);
+        REQUIRE(message);
+        channel.forward(message);
+    }
+}
+
+} // namespace
+} // namespace lowlat::test
