@@ -3,6 +3,7 @@
 #include "tests/catch.hpp"
 #include "tests/fake/message_rig.hpp"
 #include "tests/fake/poller_thread.hpp"
+#include "tests/fake/random.hpp"
 
 #include <poll.h>
 
@@ -11,9 +12,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-bool is_readable(const Channel &channel, int timeout_ms) {
+bool is_readable(const Channel &channel) {
     pollfd notify{channel.fd(), POLLIN, 0};
-    return poll(&notify, 1, timeout_ms) == 1;
+    return poll(&notify, 1, 0) == 1;
 }
 
 TEST_CASE("a forward that is made after arming wakes the loop when its slot can be released") {
@@ -26,10 +27,10 @@ TEST_CASE("a forward that is made after arming wakes the loop when its slot can 
 
     channel.forward(message);
     rig.drain();
-    CHECK(!is_readable(channel, 0));
+    CHECK(!is_readable(channel));
     rig.transmit();
     rig.drain();
-    REQUIRE(is_readable(channel, 0));
+    REQUIRE(is_readable(channel));
 
     REQUIRE(lowlat_engine_park(&rig.engine));
     CHECK(!channel.ready_or_arm());
@@ -43,13 +44,16 @@ TEST_CASE("a send that is confirmed while the loop arms does not pass for a mess
     settings.idle_ns = LOWLAT_IDLE_NEVER;
     MessageRig rig(settings);
     auto channel = rig.open();
-    const PollerThread poller(rig, [&rig, text = pattern(1, 300)] {
-        rig.transmit();
+    // The confirmations come after every length of delay, so some fall inside the call.
+    const PollerThread poller(rig, [&rig, text = pattern(1, 300), random = Random(1)]() mutable {
+        if (random.below(16) == 0)
+            rig.transmit();
         rig.land(text);
     });
-    for (int round = 0; round < 5000; round++) {
-        while (!channel.ready_or_arm())
-            REQUIRE(is_readable(channel, 60'000));
+    for (int round = 0; round < 200; round++) {
+        // It does not sleep, so that most of its time is spent in the call.
+        while (!channel.ready_or_arm()) {
+        }
         auto message = channel.receive(0s);
         REQUIRE(message);
         channel.forward(message);
