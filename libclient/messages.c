@@ -375,7 +375,9 @@ int lowlat_arm(struct lowlat_channel *channel, unsigned events) {
         return lowlat_fail(EINVAL, "unknown events %#x for lowlat_arm()", events);
 
     struct lowlat_ring *ring = &channel->ring;
-    reclaim(channel);
+    finish_forwards(channel);
+    if (events & LOWLAT_WAIT_TX && !lowlat_ring_has_buffer(ring))
+        reclaim(channel);
     while (!(events & LOWLAT_WAIT_TX && lowlat_ring_has_buffer(ring))) {
         uint32_t done = ring->tx_done;
         int result = arm(channel, events);

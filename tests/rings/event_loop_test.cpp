@@ -17,6 +17,19 @@ bool is_readable(const Channel &channel) {
     return poll(&notify, 1, 0) == 1;
 }
 
+TEST_CASE("a change of state wakes the loop, and arming again clears that") {
+    MessageRig rig(settings_for(LOWLAT_WIRE_RC, 1, 300));
+    auto channel = rig.open();
+    REQUIRE(!channel.ready_or_arm());
+    REQUIRE(!is_readable(channel));
+
+    lowlat_engine_set_state(&rig.engine, LOWLAT_STATE_FAILED, 1);
+    CHECK(is_readable(channel));
+    CHECK(!channel.ready_or_arm());
+    CHECK(!is_readable(channel));
+    CHECK(channel.info().state == LOWLAT_STATE_FAILED);
+}
+
 TEST_CASE("a forward that is made after arming wakes the loop when its slot can be released") {
     MessageRig rig(settings_for(LOWLAT_WIRE_RC, 1, 300));
     auto channel = rig.open();
