@@ -182,6 +182,8 @@ private:
             epoll_ctl(kept_.emplace_back(epoll_create1(0)).get(), EPOLL_CTL_ADD,
                       channel_->fds[LOWLAT_FD_NOTIFY], &event);
         }
+        uint64_t unread = 0; // which would keep the next wake-up from coming
+        (void)!read(channel_->fds[LOWLAT_FD_NOTIFY], &unread, sizeof(unread));
     }
 
     Random random_;

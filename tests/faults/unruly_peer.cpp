@@ -225,6 +225,16 @@ private:
         expect_delivery("an oversized send");
     }
 
+    // A pause in which the poller did not run says nothing.
+    bool stays_quiet() {
+        const uint64_t messages = count(&ChannelStats::rx_messages);
+        victim_.drain();
+        const uint64_t turns = count(&ChannelStats::empty_turns);
+        std::this_thread::sleep_for(300ms);
+        return count(&ChannelStats::empty_turns) != turns &&
+               count(&ChannelStats::rx_messages) == messages;
+    }
+
     // A peer that ignores rc's flow control is simply not heard, until it goes back.
     void flood() {
         const uint64_t before = count(&ChannelStats::rx_messages);
@@ -233,10 +243,9 @@ private:
             if (sent % 1000 == 999)
                 victim_.drain();
         }
-        for (uint64_t seen = 0; std::exchange(seen, count(&ChannelStats::rx_messages)) != seen;) {
-            std::this_thread::sleep_for(300ms);
-            victim_.drain();
+        while (!stays_quiet()) {
         }
+        victim_.drain();
         const uint64_t delivered = count(&ChannelStats::rx_messages) - before;
         require(delivered != 0, "nothing of the flood arrived");
         if (info_.wire == "rc")

@@ -72,10 +72,11 @@ check_datagrams() {
     set_loss 10%
     on 2 'seq 1000 | lowlatctl send u'
     set_loss 0%
-    on 2 'echo last | lowlatctl send u'
+    on 1 'expect_channel u attached=null'
+    on 2 'seq 30 | lowlatctl send u'
     on 1 'sum_holds() {
             stats_hold u "rx_lost>20" "rx_dropped>20" &&
-                jq -e ".channels[0] | .rx_messages + .rx_lost + .rx_dropped == 1002" stats.json
+                jq -e ".channels[0] | .rx_messages + .rx_lost + .rx_dropped == 1031" stats.json
         }
         within 30 sum_holds >/dev/null || fail "$(<stats.json)"
         attach u sh -c "exec lowlatctl recv u --count 2 >groups"'

@@ -95,12 +95,12 @@ fpga() {
 }
 
 # fpga_alone CHANNEL OPTION...: nobody need answer.
-fpga_alone() { lowlat-fpga "$@" --no-replies --sleep --json >fpga.json || fail "$(<fpga.json)"; }
+fpga_alone() { lowlat-fpga "$@" --no-replies --timeout 100s --sleep --json >fpga.json || fail "$(<fpga.json)"; }
 
 # traffic CHANNEL: frames at a steady pace, until stop_traffic.
 traffic() {
     lowlat-fpga "$1" --frames "$(scaled 1000000)" --interval "$((2000 / $(scaled 1000)))ms" --no-replies \
-        --sleep --json >fpga.json &
+        --timeout 100s --sleep --json >fpga.json &
     traffic_pid=$!
 }
 

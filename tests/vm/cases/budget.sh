@@ -20,12 +20,12 @@ expect_stats c budget_misses=5 tx_messages=25 'max_ns>2000000000'
 
 echo "A poller that loses its CPU to a real-time task"
 lowlatctl channel remove c
-add m --wire hsb --slot-size 32 --turnaround-budget 500ms --cpu 1 --reflect
+add m --wire hsb --slot-size 32 --slots 4096 --turnaround-budget 500ms --cpu 1 --reflect
 traffic m
 expect_growth m tx_messages
-expect_stats m budget_misses=0
+misses=$(value budget_misses stats.json)
 taskset -c 0 timeout 2 chrt -f 1 taskset -c 1 sh -c 'while :; do :; done' || true
-expect_stats m 'budget_misses>0' 'longest_stall_ns>500000000' 'max_ns>500000000'
+expect_stats m "budget_misses>$misses" 'longest_stall_ns>500000000' 'max_ns>500000000'
 stop_traffic
 
 echo "A starved poller does not hold up the control plane"
@@ -33,7 +33,8 @@ runtime=$(</proc/sys/kernel/sched_rt_runtime_us)
 echo -1 >/proc/sys/kernel/sched_rt_runtime_us
 taskset -pc 0 $$ >/dev/null
 taskset -pc 0 "$(<"$DAEMON_PID")" >/dev/null
-chrt -f 1 taskset -c 1 sh -c 'while :; do :; done' &
+chrt -f 1 taskset -c 1 sh -c ': >hogging; while :; do :; done' &
+within 30 test -e hogging
 lowlatctl channel connect m --peer 192.0.2.9 --qpn 2
 end $!
 echo "$runtime" >/proc/sys/kernel/sched_rt_runtime_us

@@ -5,7 +5,7 @@
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
-add c --wire hsb --slot-size 32 --slots 256 --user nobody
+add c --wire hsb --slot-size 32 --slots 4096 --user nobody
 attach c lowlat-echo c
 traffic c
 expect_growth c tx_messages

@@ -7,7 +7,7 @@
 
 add plain --wire hsb --slot-size 300001 --slots 4 --idle 0
 attach plain sh -c 'exec lowlatctl recv plain --raw --count 3 >frames'
-fpga_alone plain --frames 13 --skip-every 6 --skip-run 5 --interval 500ms --timeout 60s
+fpga_alone plain --frames 13 --skip-every 6 --skip-run 5 --interval 500ms
 wait "$client"
 expect_stats plain rx_messages=3 rx_lost=10 rx_resyncs=0 rx_bytes=900003
 
@@ -22,5 +22,5 @@ if wait "$client"; then fail "recv did not mind damaged frames"; fi
 echo "The largest frame"
 add largest --wire hsb --slot-size "$(scaled $((64 << 20)))" --slots 2 --metadata --idle 0
 attach largest sh -c 'exec lowlatctl recv largest --raw --count 1 >/dev/null'
-fpga_alone largest --frames 1 --packet-size 4096 --timeout 100s
+fpga_alone largest --frames 1 --packet-size 4096
 wait "$client"

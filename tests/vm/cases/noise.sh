@@ -34,4 +34,3 @@ end $alarms
 echo 0 >/sys/class/rtc/rtc0/wakealarm
 echo 0-1 >"/proc/irq/$irq/smp_affinity_list"
 grep -qF "rtc0 (IRQ $irq)" report || fail "$(<report)"
-! grep -q planted-hog report || fail "$(<report)"

@@ -32,4 +32,4 @@ stop_traffic
 expect_stats c "rx_messages=$(value sent fpga.json)"
 lowlatctl channel remove c
 lowlatctl channel remove neighbour
-gone "$poller"
+within 10 gone "$poller"
