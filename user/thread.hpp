@@ -2,6 +2,7 @@
 #pragma once
 
 #include <csignal>
+#include <memory>
 #include <string>
 #include <thread>
 
@@ -15,8 +16,9 @@ template <typename Body> std::jthread start_thread(const std::string &name, Body
     for (const int fault : {SIGBUS, SIGSEGV, SIGILL, SIGFPE})
         sigdelset(&blocked, fault);
     pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    const auto unblock = [](const sigset_t *mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); };
+    const std::unique_ptr<sigset_t, decltype(unblock)> even_if_it_throws(&before);
     std::jthread thread(std::move(body));
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
     pthread_setname_np(thread.native_handle(), name.c_str());
     return thread;
 }
