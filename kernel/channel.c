@@ -89,7 +89,6 @@ static int restart_queue(struct lowlat_channel *channel, bool connect)
 	const struct lowlat_path *path = connect ? &channel->path : NULL;
 	int err;
 
-	lowlat_queue_halt(&channel->queue);
 	err = lowlat_queue_restart(&channel->queue, path);
 	channel->failed = err;
 	lowlat_engine_port_reset(&channel->engine, err ? NULL : path);

@@ -394,8 +394,10 @@ static int reset_qp(struct lowlat_queue *queue)
 
 int lowlat_queue_restart(struct lowlat_queue *queue, const struct lowlat_path *path)
 {
-	int err = reset_qp(queue);
+	int err;
 
+	lowlat_queue_halt(queue);
+	err = reset_qp(queue);
 	if (err || !path)
 		return err;
 	err = connect_qp(queue, path);

@@ -34,7 +34,7 @@ void lowlat_queue_close(struct lowlat_queue *queue);
 /* Replaces the regions with the caller's mapping at @address, leaving the queue pair reset. */
 int lowlat_queue_register(struct lowlat_queue *queue, u64 address);
 
-/* Empties the queue pair in place, so that it keeps its number; then connects it, given a @path. */
+/* Halts the queue pair and empties it, keeping its number; then connects it, given a @path. */
 int lowlat_queue_restart(struct lowlat_queue *queue, const struct lowlat_path *path);
 
 /* Stops the queue pair, and lets the engine take what had completed. */

@@ -92,7 +92,6 @@ void Channel::update_state() {
 }
 
 int Channel::restart_queue(bool connect) {
-    queue_->halt();
     const int error = queue_->restart(connect ? path_ : std::nullopt);
     failed_ = error != 0;
     lowlat_engine_port_reset(&engine_, connect && !failed_ ? &*path_ : nullptr);

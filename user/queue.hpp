@@ -26,8 +26,8 @@ public:
     // Replaces the regions, leaving the queue pair reset.
     virtual void register_memory(uint8_t *memory) = 0;
 
-    // Empties the queue pair in place, so that it keeps its number; then connects it, given a
-    // path. Returns 0 or an errno value.
+    // Halts the queue pair and empties it, keeping its number; then connects it, given a path.
+    // Returns 0 or an errno value.
     virtual int restart(const std::optional<lowlat_path> &path) = 0;
 
     // Stops the queue pair, and lets the engine take what had completed.

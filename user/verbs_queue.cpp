@@ -110,13 +110,14 @@ public:
         Region local(
             made(ibv_reg_mr(pd_.get(), memory, engine_.layout.size, IBV_ACCESS_LOCAL_WRITE),
                  "registering its memory"));
-        reset();
+        restart(std::nullopt);
         remote_ = std::move(remote);
         local_ = std::move(local);
         port_.lkey = local_->lkey;
     }
 
     int restart(const std::optional<lowlat_path> &path) override {
+        halt();
         int error = reset();
         if (error == 0 && path && (error = connect(*path)) != 0)
             reset();
