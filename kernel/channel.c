@@ -7,8 +7,9 @@
 #include "main.h"
 #include "netlink.h"
 
-/* How long the last sends of a departing client may take. */
+/* A departing client's last sends get this long, in spells between which others have the lock. */
 #define SETTLE_NS	(100 * NSEC_PER_MSEC)
+#define SETTLE_SPELL_NS	(2 * NSEC_PER_MSEC)
 
 /* A peer can cause fault after fault, and each costs firmware commands and lines in the log. */
 #define RESET_SPACING	(HZ / 10)
@@ -305,14 +306,15 @@ void lowlat_channel_attach(struct lowlat_channel *channel, const struct lowlat_h
 	return_engine(channel);
 }
 
-/* Lets what the client sent leave, and makes sure that the NIC has finished with its slots. */
-static void settle_sends(struct lowlat_channel *channel)
+/* Lets what the client sent leave. Returns false if more time would help. */
+static bool settle_sends(struct lowlat_channel *channel)
 {
 	struct lowlat_engine *engine = &channel->engine;
-	u64 deadline = ktime_get_ns() + SETTLE_NS;
+	u64 deadline = ktime_get_ns() + SETTLE_SPELL_NS;
 
-	while (!lowlat_engine_sends_settled(engine) && !engine->faulted &&
-	       ktime_get_ns() < deadline) {
+	while (!lowlat_engine_sends_settled(engine) && !engine->faulted) {
+		if (ktime_get_ns() >= deadline)
+			return false;
 		if (poll_here(channel))
 			cond_resched();
 		else if (engine->connected)
@@ -320,24 +322,56 @@ static void settle_sends(struct lowlat_channel *channel)
 		else
 			break;
 	}
-	if (lowlat_engine_must_recall_sends(engine)) {
-		lowlat_count(&engine->stats, LOWLAT_C_QP_RESETS, 1);
-		resume_queue(channel);
-	}
+	return true;
 }
 
-static void detach(struct work_struct *work)
+static void detach(struct lowlat_channel *channel)
 {
-	struct lowlat_channel *channel = container_of(work, struct lowlat_channel, departure);
+	/* The NIC must have finished with the client's slots. */
+	if (lowlat_engine_must_recall_sends(&channel->engine)) {
+		lowlat_count(&channel->engine.stats, LOWLAT_C_QP_RESETS, 1);
+		resume_queue(channel);
+	}
+	lowlat_engine_detach(&channel->engine);
+}
+
+struct departure {
+	struct work_struct work;
+	struct lowlat_channel *channel;
+	u64 deadline;
+	bool done;
+};
+
+static void try_to_depart(struct work_struct *work)
+{
+	struct departure *departure = container_of(work, struct departure, work);
+	struct lowlat_channel *channel = departure->channel;
 
 	mutex_lock(&lowlat_lock);
-	if (!channel->removed) {
+	departure->done = channel->removed;
+	if (!departure->done) {
 		take_engine(channel);
-		settle_sends(channel);
-		lowlat_engine_detach(&channel->engine);
+		if (!departure->deadline)
+			departure->deadline = ktime_get_ns() + SETTLE_NS;
+		departure->done = settle_sends(channel) || ktime_get_ns() >= departure->deadline;
+		if (departure->done)
+			detach(channel);
 		return_engine(channel);
 	}
 	mutex_unlock(&lowlat_lock);
+}
+
+/* A client could starve its own thread while that held lowlat_lock, so a worker takes it. */
+void lowlat_channel_detach(struct lowlat_channel *channel)
+{
+	struct departure departure = { .channel = channel };
+
+	INIT_WORK_ONSTACK(&departure.work, try_to_depart);
+	while (!departure.done) {
+		queue_work(lowlat_control_queue, &departure.work);
+		flush_work(&departure.work);
+	}
+	destroy_work_on_stack(&departure.work);
 }
 
 static void free_channel(struct kref *count)
@@ -372,7 +406,6 @@ static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *r
 	kref_init(&channel->references);
 	INIT_DELAYED_WORK(&channel->recovery, recover);
 	INIT_WORK(&channel->route_call, call_for_route);
-	INIT_WORK(&channel->departure, detach);
 	strscpy(channel->name, request->name, sizeof(channel->name));
 	channel->generation = 1;
 

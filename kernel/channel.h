@@ -29,7 +29,6 @@ struct lowlat_channel {
 	u32 note_size;
 	struct delayed_work recovery;
 	struct work_struct route_call;
-	struct work_struct departure;	/* detaches the client */
 	u64 next_reset_at;
 };
 
@@ -40,6 +39,9 @@ struct lowlat_channel *lowlat_channel_find(const char *name);
 /* These two take lowlat_lock themselves. Creation changes nothing unless it all succeeds. */
 int lowlat_channel_create(const struct lowlat_ioc_create *request, const void *note);
 int lowlat_channel_remove(const char *name);
+
+/* Without the lock. It waits for the client's last sends. */
+void lowlat_channel_detach(struct lowlat_channel *channel);
 
 /* With or without the lock. */
 void lowlat_channel_put(struct lowlat_channel *channel);

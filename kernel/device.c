@@ -19,8 +19,12 @@ static void follow_links(struct work_struct *work)
 	unsigned long id;
 
 	mutex_lock(&lowlat_lock);
-	xa_for_each(&lowlat_channels, id, channel)
+	xa_for_each(&lowlat_channels, id, channel) {
 		lowlat_channel_update_state(channel);
+		/* That may have asked the firmware, and a recovery must not wait for them all. */
+		mutex_unlock(&lowlat_lock);
+		mutex_lock(&lowlat_lock);
+	}
 	mutex_unlock(&lowlat_lock);
 	lowlat_netlink_announce_devices();
 }

@@ -5,7 +5,6 @@
 #include <lowlat/abi/attach.h>
 
 #include "lease.h"
-#include "main.h"
 
 /* Reads and writes behave as an eventfd's do, so that a client need not know the engine. */
 static ssize_t lease_read(struct file *file, char __user *buffer, size_t size, loff_t *position)
@@ -44,13 +43,11 @@ static __poll_t lease_poll(struct file *file, poll_table *table)
 	return READ_ONCE(channel->queue.port.notified) ? EPOLLIN : 0;
 }
 
-/* A client could starve its own thread while that held lowlat_lock, so a worker takes it. */
 static int lease_release(struct inode *inode, struct file *file)
 {
 	struct lowlat_channel *channel = file->private_data;
 
-	queue_work(lowlat_control_queue, &channel->departure);
-	flush_work(&channel->departure);
+	lowlat_channel_detach(channel);
 	lowlat_channel_put(channel);
 	return 0;
 }
