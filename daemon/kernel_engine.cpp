@@ -12,6 +12,7 @@
 
 #include <algorithm>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 
 namespace lowlat {
 namespace {
@@ -112,6 +113,13 @@ lowlat_ioc_memory for_ioctl(const Memfd &memory) {
         .address = reinterpret_cast<uintptr_t>(memory.base()), .fd = memory.fd(), .reserved = 0};
 }
 
+std::pair<dev_t, ino_t> inode_of(const Fd &file) {
+    struct stat status {};
+    if (fstat(file.get(), &status) != 0)
+        throw std::system_error(errno, std::generic_category(), "examining its memory");
+    return {status.st_dev, status.st_ino};
+}
+
 lowlat_ioc_bind bind_request(const std::string &name, const std::string &device,
                              const Memfd &memory) {
     lowlat_ioc_bind request{};
@@ -164,7 +172,10 @@ std::string_view KernelEngine::memory_advice() const {
 
 void KernelEngine::create(const std::string &name, const lowlat_settings &settings,
                           const std::string &device, const std::string &note) try {
-    const auto memory = Memfd::create(name, measure(settings).memory_size);
+    const Needs needs = measure(settings);
+    const auto memory = Memfd::create(name, needs.memory_size);
+    if (needs.memory_size <= needs.memory_left)
+        memory.populate();
 
     lowlat_ioc_create request{};
     copy_text(request.name, name);
@@ -187,12 +198,21 @@ Fd KernelEngine::memory_of(const std::string &name) const {
     return Fd(result);
 }
 
-int KernelEngine::bind_fresh_memory(const Observed &channel, const std::string &device) const {
+int KernelEngine::bind_fresh_memory(const Observed &channel, const std::string &device) {
+    OldMemory &old = old_memories_[channel.name];
+    old.expect_emptied();
+    Fd damaged = memory_of(channel.name);
     const auto memory = Memfd::create(channel.name, channel.memory_size);
+    if (!channel.holder)
+        memory.populate();
+
     auto request = bind_request(channel.name, device, memory);
     const int result = call(LOWLAT_IOC_BIND, request);
-    if (result == 0)
+    // The result does not tell: the memory may have been replaced and the device then refused.
+    if (inode_of(memory_of(channel.name)) != inode_of(damaged)) {
+        old.empty(std::move(damaged));
         log("channel {}: a client damaged its memory, which has been replaced", channel.name);
+    }
     return result;
 }
 
@@ -253,6 +273,7 @@ void KernelEngine::set_note(const std::string &name, const std::string &note) {
 
 void KernelEngine::remove(const std::string &name) {
     check_result(requests_.request(message(LOWLAT_CMD_REMOVE, name)), "remove", name);
+    old_memories_.erase(name);
 }
 
 std::vector<Observed> KernelEngine::observe() {

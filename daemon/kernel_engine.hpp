@@ -4,8 +4,11 @@
 
 #include "daemon/engine.hpp"
 #include "daemon/netlink.hpp"
+#include "user/old_memory.hpp"
 
 #include <lowlat/abi/ioctl.h>
+
+#include <map>
 
 namespace lowlat {
 
@@ -36,7 +39,7 @@ private:
 
     // Both return the ioctl's result, or a negative errno value.
     template <typename Request> int call(unsigned long command, Request &request) const;
-    [[nodiscard]] int bind_fresh_memory(const Observed &channel, const std::string &device) const;
+    [[nodiscard]] int bind_fresh_memory(const Observed &channel, const std::string &device);
 
     [[nodiscard]] Fd memory_of(const std::string &name) const;
     [[nodiscard]] NetlinkMessage message(lowlat_command command, int flags = 0) const;
@@ -46,6 +49,7 @@ private:
     NetlinkSocket requests_;
     NetlinkSocket events_;
     int family_;
+    std::map<std::string, OldMemory> old_memories_;
 };
 
 } // namespace lowlat

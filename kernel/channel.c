@@ -230,7 +230,7 @@ static int replace_memory(struct lowlat_channel *channel, const struct lowlat_io
 
 	if (channel->engine.attached)
 		return -EBUSY;
-	fresh = lowlat_memory_pin(source, channel->engine.layout.size);
+	fresh = lowlat_memory_pin(source, channel->engine.layout.size, old);
 	if (IS_ERR(fresh))
 		return PTR_ERR(fresh);
 	if (channel->queue.device) {
@@ -437,7 +437,7 @@ static int install_channel(struct lowlat_channel *channel, const struct lowlat_i
 	if (err)
 		return err == -EBUSY ? -ENOSPC : err;
 
-	memory = lowlat_memory_pin(&request->memory, channel->engine.layout.size);
+	memory = lowlat_memory_pin(&request->memory, channel->engine.layout.size, NULL);
 	err = PTR_ERR_OR_ZERO(memory);
 	if (err)
 		goto erase;

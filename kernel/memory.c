@@ -5,6 +5,7 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/shmem_fs.h>
+#include <linux/sizes.h>
 #include <linux/vmalloc.h>
 
 #include "main.h"
@@ -75,21 +76,26 @@ static int pin_pages(struct lowlat_memory *memory, unsigned long address)
 	return 0;
 }
 
-static int check_file(struct lowlat_memory *memory, const struct lowlat_ioc_memory *source)
+static int check_file(struct lowlat_memory *memory, const struct lowlat_ioc_memory *source,
+		      const struct lowlat_memory *replaced)
 {
+	/* A replacement always fits, even if it is on huge pages and the old file was not. */
+	unsigned long credit = replaced ? round_up(replaced->charged_pages, SZ_2M / PAGE_SIZE) : 0;
+
 	if ((seals_of(memory->file) & REQUIRED_SEALS) != REQUIRED_SEALS)
 		return -EINVAL;
 	/* We hold the whole file, which huge pages round up. */
 	memory->charged_pages = DIV_ROUND_UP(i_size_read(file_inode(memory->file)), PAGE_SIZE);
 	if (memory->charged_pages < memory->page_count || !caller_maps(memory, source))
 		return -EINVAL;
-	if (memory->charged_pages > lowlat_memory_pages_left() ||
+	if (memory->charged_pages > lowlat_memory_pages_left() + credit ||
 	    memory->page_count > INT_MAX / sizeof(*memory->pages))
 		return -EDQUOT;
 	return 0;
 }
 
-struct lowlat_memory *lowlat_memory_pin(const struct lowlat_ioc_memory *source, u64 size)
+struct lowlat_memory *lowlat_memory_pin(const struct lowlat_ioc_memory *source, u64 size,
+					const struct lowlat_memory *replaced)
 {
 	struct lowlat_memory *memory = kzalloc(sizeof(*memory), GFP_KERNEL);
 	int err = -EBADF;
@@ -101,7 +107,7 @@ struct lowlat_memory *lowlat_memory_pin(const struct lowlat_ioc_memory *source, 
 	memory->file = fget(source->fd);
 	if (!memory->file)
 		goto free_memory;
-	err = check_file(memory, source);
+	err = check_file(memory, source, replaced);
 	if (err)
 		goto put_file;
 

@@ -14,7 +14,8 @@ struct lowlat_memory {
 };
 
 /* All run under lowlat_lock; those with a @source, in the process that maps it. */
-struct lowlat_memory *lowlat_memory_pin(const struct lowlat_ioc_memory *source, u64 size);
+struct lowlat_memory *lowlat_memory_pin(const struct lowlat_ioc_memory *source, u64 size,
+					const struct lowlat_memory *replaced);
 void lowlat_memory_free(struct lowlat_memory *memory);
 unsigned long lowlat_memory_pages_left(void);
 bool lowlat_memory_is(const struct lowlat_memory *memory, const struct lowlat_ioc_memory *source);

@@ -3,7 +3,8 @@ find_package(Threads REQUIRED)
 
 # Enough for the loop wire. It uses the headers of rdma-core and of model/, and links neither.
 add_library(lowlat-user STATIC ${core_sources}
-    channel.cpp engine.cpp events.cpp lease.cpp local.cpp memfd.cpp memory.cpp poller.cpp)
+    channel.cpp engine.cpp events.cpp lease.cpp local.cpp memfd.cpp memory.cpp old_memory.cpp
+    poller.cpp)
 target_include_directories(lowlat-user PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(lowlat-user PUBLIC lowlat-client-static Threads::Threads)
 set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS "${core_options}")

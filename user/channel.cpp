@@ -154,6 +154,8 @@ void Channel::replace_damaged_memory() {
         return;
     if (lease_)
         fail(EBUSY, "replacing the memory that its client damaged");
+    old_memory_.expect_emptied();
+    Fd damaged = memory_->file().share();
     auto fresh = std::make_unique<Memory>(name_, memory_size());
     if (queue_) {
         fresh->watch_for_holes();
@@ -164,6 +166,7 @@ void Channel::replace_damaged_memory() {
     if (queue_)
         resume_queue();
     start_generation();
+    old_memory_.empty(std::move(damaged));
 }
 
 void Channel::use_queue(const OpenQueue &open_queue) {

@@ -4,6 +4,7 @@
 
 #include "user/lease.hpp"
 #include "user/memory.hpp"
+#include "user/old_memory.hpp"
 #include "user/queue.hpp"
 
 namespace lowlat::user {
@@ -74,6 +75,7 @@ private:
     std::string name_;
     Commons &commons_;
     std::unique_ptr<Memory> memory_;
+    OldMemory old_memory_;
     std::unique_ptr<Queue> queue_;
     std::optional<lowlat_path> path_;
     lowlat_path last_path_{};

@@ -53,4 +53,6 @@ Memfd Memfd::map(Fd file) {
     return {std::move(file), static_cast<size_t>(status.st_size), MAP_NORESERVE};
 }
 
+void Memfd::populate() const { madvise(base(), size(), MADV_POPULATE_WRITE); }
+
 } // namespace lowlat

@@ -16,6 +16,9 @@ public:
     static Memfd create(const std::string &name, uint64_t size);
     static Memfd map(Fd file);
 
+    // Tries to allocate every page now, which the module would else do under its lock.
+    void populate() const;
+
     [[nodiscard]] int fd() const { return file_.get(); }
     [[nodiscard]] uint8_t *base() const { return static_cast<uint8_t *>(mapping_.get()); }
     [[nodiscard]] size_t size() const { return mapping_.get_deleter().size; }

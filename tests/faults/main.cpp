@@ -21,6 +21,7 @@ constexpr std::array programs = {
     Program{"bad-netlink", "SEED COUNT", 2, bad_netlink},
     Program{"cycles", "ENGINE COUNT", 2, cycles},
     Program{"fail-allocations", "MODULE_FILE", 1, fail_allocations},
+    Program{"hold-file", "PATH", 1, hold_file},
     Program{"raw-fpga", "LINK QPN RKEY HEX_PSN:HEX_PAGE[:unanswered|:send]...", 3, raw_fpga},
     Program{"scale", "ENGINE COUNT DAEMON_PID", 3, scale},
     Program{"steady-client", "CHANNEL", 1, steady_client},

@@ -12,6 +12,7 @@ void bad_ioctl(const Arguments &arguments);
 void bad_netlink(const Arguments &arguments);
 void cycles(const Arguments &arguments);
 void fail_allocations(const Arguments &arguments);
+void hold_file(const Arguments &arguments);
 void raw_fpga(const Arguments &arguments);
 void scale(const Arguments &arguments);
 void steady_client(const Arguments &arguments);

@@ -68,6 +68,18 @@ use_as_others() {
         'mount --bind /run/lowlat box/run/lowlat && exec chroot --userspec=1234:'"$(getent group lowlat | cut -d: -f3)"' box lowlat-echo "$@"' sh
 }
 
+replace_damaged_memory() {
+    echo "A damaged file is emptied from inside the sandbox"
+    attach syndromes lowlat-echo --sleep syndromes
+    punch 4KiB
+    exec 7<"$(client_memfd)"
+    end "$client"
+    if is_emptied; then fail "there was nothing to keep"; fi
+    echoes lowlat-echo
+    within 30 is_emptied || fail "the old file still has pages"
+    exec 7<&-
+}
+
 change_under_traffic() {
     echo "Restart, reload and upgrade in mid-traffic"
     attach syndromes lowlat-echo syndromes
@@ -141,6 +153,7 @@ echo 1 >/sys/devices/system/cpu/cpu1/online
 if [ ! -e /root/rebooted ]; then
     install_and_configure
     use_as_others
+    replace_damaged_memory
     change_under_traffic
 else
     return_and_purge

@@ -79,7 +79,7 @@ client_holds() {
 
 # attach CHANNEL CMD...: runs CMD in the background until it holds the channel; sets $client.
 attach() {
-    "${@:2}" &
+    "${@:2}" 7<&- &
     client=$!
     within 60 client_holds "$1" || fail "'${*:2}' did not attach"
 }
@@ -88,6 +88,14 @@ end() {
     kill -9 "$1"
     wait "$1" 2>/dev/null || true
 }
+
+client_memfd() { find "/proc/$client/fd" -lname '*memfd:lowlat*'; }
+
+# punch LENGTH: a hole at the start of $client's channel.
+punch() { fallocate --punch-hole --offset 0 --length "$1" "$(client_memfd)"; }
+
+# Of the file that the case keeps open as descriptor 7.
+is_emptied() { [ "$(stat -L -c %b /dev/fd/7)" -eq 0 ]; }
 
 # fpga CHANNEL OPTION...: every frame must be answered. The result is in fpga.json.
 fpga() {
