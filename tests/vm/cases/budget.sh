@@ -24,7 +24,8 @@ add m --wire hsb --slot-size 32 --slots 4096 --turnaround-budget 500ms --cpu 1 -
 traffic m
 expect_growth m tx_messages
 misses=$(value budget_misses stats.json)
-taskset -c 0 timeout 2 chrt -f 1 taskset -c 1 sh -c 'while :; do :; done' || true
+# It times itself, because a slow guest takes seconds to start it.
+chrt -f 1 taskset -c 1 bash -c 'SECONDS=0; while ((SECONDS < 3)); do :; done'
 expect_stats m "budget_misses>$misses" 'longest_stall_ns>500000000' 'max_ns>500000000'
 stop_traffic
 
