@@ -70,7 +70,7 @@ use_as_others() {
 
 replace_damaged_memory() {
     echo "A damaged file is emptied from inside the sandbox"
-    attach syndromes lowlat-echo --sleep syndromes
+    attach syndromes lowlat-echo syndromes
     punch 4KiB
     exec 7<"$(client_memfd)"
     end "$client"
