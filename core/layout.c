@@ -39,6 +39,8 @@ bool lowlat_settings_valid(const struct lowlat_settings *settings)
 	switch (settings->wire) {
 	case LOWLAT_WIRE_HSB:
 		flags |= LOWLAT_SETTING_METADATA;
+		flags |= settings->flags & LOWLAT_SETTING_DIRECT_ON ? LOWLAT_SETTING_DIRECT_ON :
+								      LOWLAT_SETTING_DIRECT_OFF;
 		most_slots = LOWLAT_MAX_HSB_SLOTS;
 		break;
 	case LOWLAT_WIRE_LOOP:

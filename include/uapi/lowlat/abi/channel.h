@@ -43,6 +43,10 @@ enum lowlat_state {
 #define LOWLAT_SETTING_REFLECT	(1U << 0)
 #define LOWLAT_SETTING_METADATA	(1U << 1)	/* hsb: each frame ends with a metadata packet */
 
+/* With neither, an hsb channel takes the direct path if it can, and otherwise verbs. */
+#define LOWLAT_SETTING_DIRECT_ON	(1U << 2)	/* hsb: fail rather than use verbs */
+#define LOWLAT_SETTING_DIRECT_OFF	(1U << 3)	/* hsb: always use verbs */
+
 /* What an engine needs to know of a channel. */
 struct lowlat_settings {
 	__u32 wire;

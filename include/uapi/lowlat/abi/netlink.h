@@ -44,6 +44,8 @@ enum lowlat_attribute {
 	LOWLAT_A_WANTED,		/* struct lowlat_address; only while a send waits for it */
 	LOWLAT_A_GROUPS,		/* u32: how many are joined */
 	LOWLAT_A_FAULT,			/* u32, enum lowlat_fault: what ended an rc connection */
+	LOWLAT_A_DATAPATH,		/* struct lowlat_datapath; only with a device */
+	LOWLAT_A_COMPLETION_ERROR,	/* struct lowlat_completion_error; only after one */
 	__LOWLAT_A_COUNT,
 };
 
@@ -55,6 +57,34 @@ enum lowlat_fault {
 	LOWLAT_FAULT_TOO_LONG,		/* a message did not fit our slot */
 	LOWLAT_FAULT_REFUSED,		/* the peer could not take a message */
 	LOWLAT_FAULT_UNANSWERED,
+};
+
+/* The latest completion that failed, other than by a flush. */
+struct lowlat_completion_error {
+	__u32 status;			/* enum ibv_wc_status */
+	__u32 vendor_error;
+};
+
+/*
+ * How a channel drives its NIC: through verbs, or on the direct path, where the engine reads and
+ * writes a ConnectX's queues itself.
+ *
+ * "obstacle" is the errno value that kept an hsb channel on verbs. With LOWLAT_SETTING_DIRECT_ON,
+ * creating or binding the channel fails with the same value:
+ *
+ *   EMEDIUMTYPE  the device is not a ConnectX's PCI function
+ *   ERFKILL      the module parameter "direct" is off
+ *   ENOPKG       the module lowlat_mlx5 is not available
+ *   ENOSR        the queues could not be made; "cause" is the driver's errno value
+ *   ECOMM        messages on a scratch queue pair did not come back whole
+ */
+struct lowlat_datapath {
+	__u32 direct;			/* 1 or 0 */
+	__u32 obstacle;			/* 0 if direct, or if the settings ask for verbs */
+	__u32 cause;
+	__u32 blueflame_tried;		/* test writes; 0 if BlueFlame was not tested */
+	__u32 blueflame_arrived;	/* those that the NIC took without reading memory */
+	__u32 reserved[3];
 };
 
 /* A counter that is left out is unknown. */
