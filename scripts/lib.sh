@@ -79,27 +79,27 @@ download_package() {
     rm -r "$debs"
 }
 
-# linux_source: prints the path of an unpacked 6.12 source tree.
-linux_source() {
-    local dir=$CACHE/linux-source
+# unpack_linux DIR [PATH...]: those files of the Linux 6.12 source, or all; prints the tree's path.
+unpack_linux() {
+    local dir=$1 paths=("${@:2}") name=linux-source-6.12
     if [ ! -e "$dir/ready" ]; then
         say "Downloading the Linux 6.12 source into $dir"
         rm -rf "$dir"
         apt_update
-        download_package "$dir" linux-source-6.12
-        tar -C "$dir" -xf "$dir/usr/src/linux-source-6.12.tar.xz"
+        download_package "$dir" $name
+        tar -C "$dir" -I 'xz -T0' -xf "$dir/usr/src/$name.tar.xz" "${paths[@]/#/$name/}"
         rm -r "${dir:?}/usr"
         touch "$dir/ready"
     fi
-    echo "$dir/linux-source-6.12"
+    echo "$dir/$name"
 }
+
+linux_source() { unpack_linux "$CACHE/linux-source"; }
 
 cmake_options=()
 
-# build_programs [TARGET...]: configures $BUILD and builds those targets, or the shipped programs.
-build_programs() {
-    local targets=("$@")
-    [ $# -gt 0 ] || targets=(lowlatd lowlatctl lowlat-fpga examples)
+# Configures $BUILD, or brings its configuration up to date.
+configure() {
     if [ ! -e "$BUILD/build.ninja" ]; then
         say "Building in $BUILD"
         local launcher
@@ -108,5 +108,13 @@ build_programs() {
             -DLOWLAT_TESTS=ON -DCMAKE_{C,CXX}_COMPILER_LAUNCHER="$launcher" \
             -DCMAKE_{C,CXX}_FLAGS_RELEASE=-O2 "${cmake_options[@]}"
     fi
+    quietly "$BUILD/build.log" cmake --build "$BUILD" --target build.ninja
+}
+
+# build_programs [TARGET...]: builds those targets in $BUILD, or the shipped programs.
+build_programs() {
+    local targets=("$@")
+    [ $# -gt 0 ] || targets=(lowlatd lowlatctl lowlat-fpga examples)
+    [ -e "$BUILD/build.ninja" ] || configure
     quietly "$BUILD/build.log" cmake --build "$BUILD" -j "$(nproc)" --target "${targets[@]}"
 }

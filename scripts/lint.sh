@@ -4,59 +4,89 @@
 . "$(dirname "$0")/lib.sh"
 # shellcheck source=scripts/vm/kernel.sh
 . "$ROOT/scripts/vm/kernel.sh"
-cd "$ROOT"
 
-[ $# -eq 0 ] || die "lint takes no arguments" 2
+tidy_options=()
+paths=()
+for word; do
+    if [ "$word" = --all ]; then
+        tidy_options=(--paths)
+    elif [ -e "$word" ]; then
+        paths+=("$(realpath -s "$word")")
+    else
+        die "'$word' is not valid; use --all, or the files and folders to check" 2
+    fi
+done
+cd "$ROOT"
 need compilers libraries vm guest lint
 
+all_files=$(git ls-files --cached --others --exclude-standard "${paths[@]}" | sort -u |
+    grep -vxFf <(git ls-files --deleted)) || die "git knows no file in: $*" 2
 kernel_style='^(kernel|core|include/uapi)/'
-files() { git ls-files --cached --others --exclude-standard "$@"; }
-kernel_files() { files '*.c' '*.h' | grep -E "$kernel_style"; }
-user_files() { files "$@" | grep -vE "$kernel_style"; }
+files() { grep -E "$1" <<<"$all_files" || true; }
+kernel_files() { files "$kernel_style.*\.[ch]$"; }
+user_files() { files "$1" | grep -vE "$kernel_style" || true; }
 
 check_licences() {
     local file licence status=0
     while read -r file; do
         case $file in
+        LICENSES/* | VERSION | packaging/debian/source/format) continue ;;
+        # Another program wrote these, and a line added to them would spoil the test.
+        tests/release/*/stored/*) continue ;;
         kernel/* | Kbuild) licence='GPL-2.0' ;;
         core/* | include/uapi/*) licence='GPL-2.0 OR MIT' ;;
         *) licence=MIT ;;
         esac
         head -n 3 "$file" | grep -qE "SPDX-License-Identifier: $licence( \*/| -->)?$" ||
             { echo "$file: no SPDX line for $licence" && status=1; }
-    done < <(files | grep -vE '^(LICENSES/|VERSION$|packaging/debian/source/format$)')
+    done <<<"$all_files"
     return $status
 }
 
-check_format() { user_files '*.c' '*.h' '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs clang-format --dry-run -Werror; }
+check_format() { user_files '\.(c|h|cpp|hpp|cu|cuh)$' | xargs -r clang-format --dry-run -Werror; }
 
-check_shell() { files '*.sh' '*.bash' '*.prerm' '*.postrm' dev .ci/run | xargs shellcheck -x; }
+check_shell() { files '\.(sh|bash|prerm|postrm)$|^dev$|^\.ci/run$' | xargs -r shellcheck -x; }
 
 check_kernel_style() {
     # core/ and the ABI are built in user space too, without the kernel's types and macros.
     local ignore=PREFER_KERNEL_TYPES,BIT_MACRO,PREFER_DEFINED_ATTRIBUTE_MACRO
-    kernel_files | xargs "$(linux_source)/scripts/checkpatch.pl" --no-tree --strict --terse --quiet \
+    kernel_files | xargs -r "$linux/scripts/checkpatch.pl" --no-tree --strict --terse --quiet \
         --show-types --ignore "$ignore" --no-summary --file
 }
 
 check_sparse() {
+    [ -n "$(kernel_files)" ] || return 0
     build_module 6.1 C=2 CF=-D__CHECK_ENDIAN__ >/dev/null
     ! grep -E "^$BUILD/kernel/.*(warning|error):" "$BUILD/kernel/6.1/build.log"
 }
 
 check_tidy() {
-    build_programs all
-    # A file that several targets compile is checked once, and without GCC's own flags.
-    mkdir -p "$BUILD/tidy"
-    jq 'unique_by(.file) | map(.command |= gsub("-Wno-tsan|-fno-store-merging"; ""))' "$BUILD/compile_commands.json" \
-        >"$BUILD/tidy/compile_commands.json"
-    user_files '*.c' '*.cpp' | xargs -P "$(nproc)" -n 1 scripts/tidy-file.sh
+    configure
+    user_files '\.(c|cpp)$' | xargs -r scripts/tidy.sh "${tidy_options[@]}"
 }
 
+# The downloads come first, since apt serves one caller at a time.
+linux=
+if [ -n "$(kernel_files)" ]; then
+    linux=$(unpack_linux "$CACHE/checkpatch" scripts/{checkpatch.pl,spelling.txt,const_structs.checkpatch})
+    kernel_dir 6.1 >/dev/null
+fi
+
+# The checks run side by side, and each one's output is shown whole.
+checks=(licences format shell kernel_style sparse tidy)
+logs=$(mktemp -d)
+trap 'rm -r "$logs"' EXIT
+declare -A pids
+for check in "${checks[@]}"; do
+    "check_$check" >"$logs/$check" 2>&1 &
+    pids[$check]=$!
+done
+
 failed=()
-for check in licences format shell kernel_style sparse tidy; do
+for check in "${checks[@]}"; do
     say "Checking $check"
-    "check_$check" || failed+=("$check")
+    wait "${pids[$check]}" || failed+=("$check")
+    cat "$logs/$check"
 done
 [ ${#failed[@]} -eq 0 ] || die "these checks failed: ${failed[*]}"
 say "Lint is clean"

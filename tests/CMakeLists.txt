@@ -47,6 +47,9 @@ add_test(NAME manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/manual.sh $<TAR
 
 add_test(NAME ordering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ordering/check.sh)
 
+add_test(NAME lint-cache COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/lint/cache.sh)
+set_tests_properties(lint-cache PROPERTIES SKIP_RETURN_CODE 77)
+
 foreach(target arm64 cuda)
     add_test(NAME ring-header-${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/portability/check.sh ${target})
     set_tests_properties(ring-header-${target} PROPERTIES SKIP_RETURN_CODE 77)
