@@ -354,3 +354,19 @@ VALUE(LOWLAT_FAULT_UNANSWERED, 4);
 VALUE(LOWLAT_FOREVER, -1);
 VALUE(LOWLAT_SLEEP, 1);
 VALUE(LOWLAT_KEEP_HOT, 2);
+VALUE(LOWLAT_SETTING_DIRECT_ON, 4);
+VALUE(LOWLAT_SETTING_DIRECT_OFF, 8);
+VALUE(LOWLAT_A_DATAPATH, 22);
+VALUE(LOWLAT_A_COMPLETION_ERROR, 23);
+
+SIZE(lowlat_completion_error, 8);
+FIELD(lowlat_completion_error, status, 0, 4);
+FIELD(lowlat_completion_error, vendor_error, 4, 4);
+
+SIZE(lowlat_datapath, 32);
+FIELD(lowlat_datapath, direct, 0, 4);
+FIELD(lowlat_datapath, obstacle, 4, 4);
+FIELD(lowlat_datapath, cause, 8, 4);
+FIELD(lowlat_datapath, blueflame_tried, 12, 4);
+FIELD(lowlat_datapath, blueflame_arrived, 16, 4);
+FIELD(lowlat_datapath, reserved, 20, 12);
