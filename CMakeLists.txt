@@ -31,8 +31,8 @@ add_compile_options(-Wall -Wextra -Wshadow -Wconversion $<$<BOOL:${LOWLAT_WERROR
 add_compile_definitions(_GNU_SOURCE LOWLAT_RELEASE="${LOWLAT_RELEASE}")
 
 # core/ follows the kernel's rules, which allow conversions. Vectorising only lengthens it.
-file(GLOB core_sources CONFIGURE_DEPENDS core/*.c)
-set(core_options -Wno-conversion -fno-tree-vectorize)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
+set(core_options -Wno-conversion -Wno-missing-field-initializers -fno-tree-vectorize)
 
 add_subdirectory(libclient)
 if(LOWLAT_PROGRAMS)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-/* A full turn of a channel on any wire, and parking it. */
-#include "spares.h"
-#include "turn.h"
+/* The entry point: one turn of a channel on any wire, and parking it when it is idle. */
+#include "core/wire/departed.h"
 
 /* A send that fails completes even if it was not signalled. */
 #define LOOK_FOR_FAILED_SENDS_NS	1000000
@@ -16,21 +15,21 @@ static inline void serve_waiter(struct lowlat_engine *engine)
 	if (likely(ticket == engine->ticket_served))
 		return;
 	events = lowlat_load(&wait->events);
-	if ((events & LOWLAT_WAIT_RX && lowlat_load(&wait->rx_next) != engine->rx_shown) ||
-	    (events & LOWLAT_WAIT_TX && !engine->departed &&
-	     lowlat_load(&wait->tx_done) != engine->tx_done)) {
+	if ((events & LOWLAT_WAIT_RX && lowlat_load(&wait->rx_next) != engine->rx.published) ||
+	    (events & LOWLAT_WAIT_TX && !engine->departed.has_ring &&
+	     lowlat_load(&wait->tx_done) != engine->tx.done)) {
 		engine->ticket_served = ticket;
-		lowlat_port_notify(engine->port);
+		lowlat_os_notify(engine->os);
 	}
 }
 
-static inline bool reap_sends(struct lowlat_engine *engine, __u64 now, bool worked)
+static inline bool reap_if_due(struct lowlat_engine *engine, __u64 now, bool worked)
 {
-	if (engine->sends_signalled == engine->sends_completed &&
+	if (engine->nic.sq.signalled == engine->nic.sq.completed &&
 	    likely(worked || now - engine->reaped_at <= LOOK_FOR_FAILED_SENDS_NS))
 		return false;
 	engine->reaped_at = now;
-	return send_queue_reap(engine);
+	return lowlat_reap_sends(engine);
 }
 
 static inline void time_turn(struct lowlat_engine *engine, __u64 now, bool worked)
@@ -46,11 +45,28 @@ static inline void time_turn(struct lowlat_engine *engine, __u64 now, bool worke
 	}
 }
 
-bool lowlat_end_turn(struct lowlat_engine *engine, __u64 now, bool worked)
+static inline bool turn_on_wire(struct lowlat_engine *engine, __u64 now)
 {
+	if (engine->settings.wire == LOWLAT_WIRE_LOOP)
+		return lowlat_loop_turn(engine, now);
+	/* On rc a send waits for a peer. Elsewhere it would be stale by then. */
+	if (unlikely(!engine->connected))
+		return engine->attached && !is_lossless(engine) &&
+		       fail_waiting_sends(engine, engine->settings.batch);
+	if (unlikely(engine->faulted))
+		return false;
+	if (engine->settings.wire == LOWLAT_WIRE_HSB)
+		return lowlat_hsb_turn(engine, now);
+	return lowlat_messages_turn(engine, now);
+}
+
+bool lowlat_engine_poll(struct lowlat_engine *engine, __u64 now)
+{
+	bool worked = turn_on_wire(engine, now);
+
 	if (engine->connected && !engine->faulted)
-		worked |= reap_sends(engine, now, worked);
-	if (unlikely(engine->departed))
+		worked |= reap_if_due(engine, now, worked);
+	if (unlikely(engine->departed.has_ring))
 		lowlat_follow_departed(engine);
 	if (engine->attached) {
 		serve_waiter(engine);
@@ -59,75 +75,47 @@ bool lowlat_end_turn(struct lowlat_engine *engine, __u64 now, bool worked)
 	}
 	if (LOWLAT_STATS)
 		time_turn(engine, now, worked);
-	/* Quick turns leave this to us. */
-	if (engine->moved != engine->rx_head + engine->tx_next) {
-		engine->moved = engine->rx_head + engine->tx_next;
-		engine->active_at = engine->polled_at;
-	}
 	engine->polled_at = now;
-	if (worked) {
+	if (worked)
 		engine->active_at = now;
-		if (engine->settings.wire == LOWLAT_WIRE_HSB)
-			lowlat_plan_quick_turns(engine);
-	} else if (unlikely(engine->faulted)) {
-		engine->quick.calm_ns = 0;
-	}
 	return worked;
-}
-
-bool lowlat_full_turn(struct lowlat_engine *engine, __u64 now)
-{
-	bool worked = false;
-
-	if (engine->settings.wire == LOWLAT_WIRE_LOOP)
-		worked = lowlat_loop_turn(engine, now);
-	else if (unlikely(!engine->connected))
-		/* On rc a send waits for a peer. Elsewhere it would be stale by then. */
-		worked = engine->attached && !is_lossless(engine) &&
-			 tx_fail_waiting(engine, engine->settings.batch);
-	else if (unlikely(engine->faulted))
-		worked = false;
-	else if (has_spares(engine))
-		worked = lowlat_messages_turn(engine, now);
-	else
-		worked = lowlat_frames_turn(engine, now, engine->settings.batch);
-	return lowlat_end_turn(engine, now, worked);
 }
 
 /* Whether nothing can move until the client releases a message. */
 static bool waits_for_release(const struct lowlat_engine *engine)
 {
 	if (engine->settings.wire == LOWLAT_WIRE_LOOP)
-		return tx_is_waiting(engine);
+		return send_is_waiting(engine);
 	return engine->settings.wire == LOWLAT_WIRE_RC && engine->connected &&
-	       !spares_posted(&engine->spares);
+	       !free_list_posted(&engine->free_list);
 }
 
 /* A send that is stuck waits for a release, or for a completion, which is armed. */
 static bool client_gave_work(struct lowlat_engine *engine, bool kicked_on_release)
 {
+	bool has_room = nic_send_room(&engine->nic, engine->nic.kind, 1);
+
 	if (engine->settings.wire == LOWLAT_WIRE_LOOP)
-		return tx_is_waiting(engine) && (!kicked_on_release || rx_has_room(engine));
+		return send_is_waiting(engine) && (!kicked_on_release || rx_has_room(&engine->rx));
 	if (!engine->connected)
-		return !is_lossless(engine) && tx_is_waiting(engine);
-	if (!has_spares(engine))
-		return tx_is_waiting(engine) && send_queue_room(engine, 1);
-	return (lowlat_messages_waiting(engine) && send_queue_room(engine, 1)) ||
-	       lowlat_messages_refill(engine);
+		return !is_lossless(engine) && send_is_waiting(engine);
+	if (!has_free_list(engine))
+		return send_is_waiting(engine) && has_room;
+	return (lowlat_messages_waiting(engine) && has_room) || lowlat_messages_refill(engine);
 }
 
 bool lowlat_engine_park(struct lowlat_engine *engine)
 {
 	bool on_release;
 
-	engine->quick.calm_ns = 0;
-	if (engine->rx_behind)
+	if (engine->overrun.behind)
 		return false;
 	if (engine->connected &&
-	    (!lowlat_port_arm(engine->port) || send_queue_reap(engine) || engine->faulted))
+	    (!nic_arm(&engine->nic) || lowlat_reap_sends(engine) || engine->faulted))
 		return false;
 	if (!engine->attached)
-		return !(has_spares(engine) && engine->connected && lowlat_messages_refill(engine));
+		return !(has_free_list(engine) && engine->connected &&
+			 lowlat_messages_refill(engine));
 
 	on_release = waits_for_release(engine);
 	lowlat_store(&engine->control->kick.kick_wanted,

@@ -34,6 +34,10 @@ std::vector<Row> details(const ChannelInfo &info) {
                                 (info.reflect ? ", reflecting" : "")});
     if (info.device)
         rows.push_back({"device", *info.device});
+    if (info.datapath)
+        rows.push_back({"datapath", info.datapath_text()});
+    if (info.completion_error)
+        rows.push_back({"last error", *info.completion_error});
     if (info.qpn) {
         rows.push_back({"qpn", hex(*info.qpn)});
         rows.push_back({"psn", std::to_string(info.psn.value_or(0))});

@@ -190,7 +190,11 @@ void Channels::add(const std::string &name, const Settings &settings, bool save)
     const auto file = save ? saved_file(name, wanted) : std::filesystem::path();
     wanted.file = printable(file.string());
 
-    create(name, wanted, wanted.settings.device);
+    try {
+        create(name, wanted, wanted.settings.device);
+    } catch (const AwaitsLink &) {
+        create(name, wanted, "");
+    }
     try {
         if (save)
             save_channel(file, name, wanted.settings);

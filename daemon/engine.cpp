@@ -2,6 +2,7 @@
 #include "daemon/engine.hpp"
 
 #include "host/cpus.hpp"
+#include "model/datapath.hpp"
 #include "model/failure.hpp"
 #include "model/units.hpp"
 
@@ -20,7 +21,15 @@ void Engine::explain(const std::system_error &error, const std::string &name,
                      const lowlat_settings &settings, const std::string &device) const {
     const int number = error.code().value();
     const std::string size = show_size(measure(settings).memory_size);
+    if (const auto obstacle = describe_obstacle(number, 0);
+        obstacle && (settings.flags & LOWLAT_SETTING_DIRECT_ON) != 0)
+        throw Failure(Cause::failed,
+                      "channel '{}' cannot take the direct path on {}: {}. With direct = \"auto\" "
+                      "it would use verbs",
+                      name, quote(device), *obstacle);
     switch (number) {
+    case ENETDOWN:
+        throw AwaitsLink(device);
     case ENOSPC:
         throw Failure(Cause::failed, "there are already {} channels, which is the most",
                       LOWLAT_MAX_CHANNELS);

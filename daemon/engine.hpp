@@ -2,10 +2,18 @@
 // What lowlatd asks of an engine, and the words for what an engine refuses.
 #pragma once
 
+#include "model/failure.hpp"
 #include "model/observed.hpp"
 #include "user/lease.hpp"
 
 namespace lowlat {
+
+// The direct path cannot be proved yet. The channel can exist meanwhile, with no device.
+class AwaitsLink : public Failure {
+public:
+    explicit AwaitsLink(const std::string &device)
+        : Failure(Cause::failed, "the link of {} is down; see: rdma link", printable(device)) {}
+};
 
 class Engine {
 public:

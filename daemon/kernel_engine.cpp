@@ -79,10 +79,14 @@ Observed parse_channel(nlmsghdr *message) {
     channel.histogram = attributes.list<lowlat_bucket>(LOWLAT_A_HISTOGRAM);
     channel.worst = attributes.list<lowlat_worst>(LOWLAT_A_WORST);
     if (attributes.get(LOWLAT_A_DEVICE) != nullptr)
-        channel.queue = {attributes.text(LOWLAT_A_DEVICE), attributes.u32(LOWLAT_A_QPN),
-                         attributes.value<uint32_t>(LOWLAT_A_RKEY),
-                         attributes.value<uint64_t>(LOWLAT_A_BASE),
-                         attributes.u32(LOWLAT_A_GROUPS)};
+        channel.queue = {
+            attributes.text(LOWLAT_A_DEVICE),
+            attributes.u32(LOWLAT_A_QPN),
+            attributes.value<uint32_t>(LOWLAT_A_RKEY),
+            attributes.value<uint64_t>(LOWLAT_A_BASE),
+            attributes.u32(LOWLAT_A_GROUPS),
+            attributes.value<lowlat_datapath>(LOWLAT_A_DATAPATH).value_or(lowlat_datapath{})};
+    channel.completion_error = attributes.value<lowlat_completion_error>(LOWLAT_A_COMPLETION_ERROR);
     channel.fault = attributes.u32(LOWLAT_A_FAULT);
     channel.wanted = attributes.value<lowlat_address>(LOWLAT_A_WANTED);
 

@@ -14,6 +14,9 @@ int run(int argc, char **argv) {
     std::string run_directory = LOWLAT_RUN_DIRECTORY;
     bool no_module = false;
 
+    // mlx5 cuts its users off as soon as a device leaves. Their objects could then not be freed.
+    setenv("RDMAV_ALLOW_DISASSOC_DESTROY", "1", 1); // NOLINT(concurrency-mt-unsafe): no thread yet
+
     CLI::App app("Configures lowlat's channels, and serves attach and D-Bus.", "lowlatd");
     const auto *named =
         app.add_option("--config", config_file, "The configuration; conf.d beside it is read too")

@@ -67,6 +67,8 @@ void load_module() {
 }
 
 void unload_module() {
+    // It may not be loaded. If it is in use, so is the other, which says so.
+    Module("lowlat_mlx5").unload();
     if (const int error = Module("lowlat").unload(); error != 0)
         throw Failure(Cause::busy,
                       "the module stays loaded ({}); end the applications that were attached, then "

@@ -42,6 +42,7 @@ Wanted Wanted::from_engine(const Observed &channel) {
     settings.budget_ns = channel.settings.budget_ns;
     settings.reflect = (channel.settings.flags & LOWLAT_SETTING_REFLECT) != 0;
     settings.metadata = (channel.settings.flags & LOWLAT_SETTING_METADATA) != 0;
+    settings.direct = direct_of(channel.settings);
     settings.user = "root";
     const auto &path = channel.path;
     if (!path)

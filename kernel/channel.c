@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/delay.h>
 #include <linux/module.h>
+#include <linux/poll.h>
 
 #include "channel.h"
 #include "device.h"
@@ -64,7 +65,7 @@ static bool poll_here(struct lowlat_channel *channel)
 /* Takes the engine from its poller, and handles what has arrived. A flood cannot keep us here. */
 static void take_engine(struct lowlat_channel *channel)
 {
-	u32 turns = channel->queue.port.receive_depth / channel->engine.settings.batch + 1;
+	u32 turns = channel->engine.nic.receive_depth / channel->engine.settings.batch + 1;
 
 	lowlat_poller_stop(&channel->member);
 	while (turns-- && poll_here(channel))
@@ -92,7 +93,7 @@ static int restart_queue(struct lowlat_channel *channel, bool connect)
 
 	err = lowlat_queue_restart(&channel->queue, path);
 	channel->failed = err;
-	lowlat_engine_port_reset(&channel->engine, err ? NULL : path);
+	lowlat_engine_nic_reset(&channel->engine, err ? NULL : path);
 	return err;
 }
 
@@ -111,12 +112,19 @@ static void resume_queue(struct lowlat_channel *channel)
 static void reset_if_faulted(struct lowlat_channel *channel)
 {
 	take_engine(channel);
-	if (channel->engine.faulted || atomic_read(&channel->queue.broken)) {
+	if (channel->engine.faulted || lowlat_queue_is_broken(&channel->queue)) {
 		lowlat_count(&channel->engine.stats, LOWLAT_C_QP_RESETS, 1);
 		resume_queue(channel);
 		channel->next_reset_at = get_jiffies_64() + RESET_SPACING;
 	}
 	return_engine(channel);
+}
+
+static void wake_client(struct work_struct *work)
+{
+	struct lowlat_os *os = container_of(work, struct lowlat_os, waking);
+
+	wake_up_interruptible_poll(&os->client, EPOLLIN);
 }
 
 static void call_for_route(struct work_struct *work)
@@ -200,20 +208,19 @@ int lowlat_channel_join(struct lowlat_channel *channel, const struct lowlat_addr
 static void use_memory(struct lowlat_channel *channel, struct lowlat_memory *memory)
 {
 	channel->memory = memory;
-	channel->queue.port.memory = memory->base;
 	lowlat_engine_set_memory(&channel->engine, memory->base);
 }
 
 static int open_queue(struct lowlat_channel *channel, const char *name, u32 port, u64 address)
 {
-	struct ib_device *device = lowlat_device_find(name);
+	struct lowlat_device *device = lowlat_device_find(name);
 	int err;
 
 	if (channel->engine.settings.wire == LOWLAT_WIRE_LOOP)
 		return -EINVAL;
 	if (!device)
 		return -ENODEV;
-	err = lowlat_queue_open(&channel->queue, device, port, address);
+	err = lowlat_queue_open(&channel->queue, device, port, channel->memory->base, address);
 	if (err)
 		return err;
 	if (channel->was_bound)
@@ -234,13 +241,13 @@ static int replace_memory(struct lowlat_channel *channel, const struct lowlat_io
 	if (IS_ERR(fresh))
 		return PTR_ERR(fresh);
 	if (channel->queue.device) {
-		err = lowlat_queue_register(&channel->queue, source->address);
+		err = lowlat_queue_register(&channel->queue, fresh->base, source->address);
 		if (err) {
 			lowlat_memory_free(fresh);
 			return err;
 		}
 	}
-	lowlat_engine_port_reset(&channel->engine, NULL);
+	lowlat_engine_nic_reset(&channel->engine, NULL);
 	use_memory(channel, fresh);
 	if (channel->queue.device)
 		resume_queue(channel);
@@ -272,7 +279,7 @@ static void close_queue(struct lowlat_channel *channel)
 {
 	lowlat_queue_halt(&channel->queue);
 	lowlat_queue_close(&channel->queue);
-	lowlat_engine_port_reset(&channel->engine, NULL);
+	lowlat_engine_nic_reset(&channel->engine, NULL);
 	channel->has_path = false;
 	channel->failed = false;
 }
@@ -301,7 +308,7 @@ void lowlat_channel_attach(struct lowlat_channel *channel, const struct lowlat_h
 {
 	take_engine(channel);
 	channel->holder = *holder;
-	WRITE_ONCE(channel->queue.port.notified, 0);
+	WRITE_ONCE(channel->os.notified, 0);
 	lowlat_engine_attach(&channel->engine, flags);
 	return_engine(channel);
 }
@@ -378,8 +385,7 @@ static void free_channel(struct kref *count)
 {
 	struct lowlat_channel *channel = container_of(count, struct lowlat_channel, references);
 
-	lowlat_queue_destroy(&channel->queue);
-	kvfree(channel->engine.deliveries);
+	kvfree(channel->engine.rx.deliveries);
 	kfree(channel->note);
 	kvfree(channel);
 	atomic_dec(&lowlat_live_objects);
@@ -406,6 +412,9 @@ static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *r
 	kref_init(&channel->references);
 	INIT_DELAYED_WORK(&channel->recovery, recover);
 	INIT_WORK(&channel->route_call, call_for_route);
+	INIT_WORK(&channel->os.waking, wake_client);
+	init_waitqueue_head(&channel->os.client);
+	channel->queue.qp.member = &channel->member;
 	strscpy(channel->name, request->name, sizeof(channel->name));
 	channel->generation = 1;
 
@@ -413,10 +422,8 @@ static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *r
 	private = kvzalloc(lowlat_engine_private_size(&request->settings, &layout), GFP_KERNEL);
 	if (!private)
 		goto put;
-	lowlat_engine_init(&channel->engine, &request->settings, &layout, &channel->queue.port,
-			   private);
-	if (lowlat_queue_init(&channel->queue, &channel->member, &request->settings) ||
-	    lowlat_channel_set_note(channel, note, request->note_size))
+	lowlat_engine_init(&channel->engine, &request->settings, &layout, &channel->os, private);
+	if (lowlat_channel_set_note(channel, note, request->note_size))
 		goto put;
 	return channel;
 
@@ -469,7 +476,7 @@ static void retire_channel(struct lowlat_channel *channel)
 {
 	cancel_delayed_work_sync(&channel->recovery);
 	cancel_work_sync(&channel->route_call);
-	flush_work(&channel->queue.port.waking);
+	flush_work(&channel->os.waking);
 	lowlat_channel_put(channel);
 }
 

@@ -11,6 +11,7 @@
 
 struct lowlat_channel {
 	struct lowlat_engine engine;
+	struct lowlat_os os;
 	struct lowlat_queue queue;
 	struct lowlat_member member;
 	struct lowlat_memory *memory;
@@ -22,7 +23,7 @@ struct lowlat_channel {
 	bool was_bound;
 	bool has_path;
 	bool failed;			/* the path could not be applied, or has ended */
-	bool removed;			/* only the name, the port's wait queue and this remain */
+	bool removed;			/* only the name, the client's wait queue and this remain */
 	struct lowlat_path path;
 	struct lowlat_holder holder;
 	void *note;

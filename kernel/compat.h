@@ -11,6 +11,7 @@
 #include <linux/workqueue.h>
 #include <net/genetlink.h>
 
+#include "probes/neon_state_argument.h"
 #include "probes/rcu_momentary_eqs.h"
 #include "probes/system_dfl_wq.h"
 
@@ -20,6 +21,14 @@
 
 #ifndef LOWLAT_HAVE_SYSTEM_DFL_WQ
 #define system_dfl_wq		system_unbound_wq
+#endif
+
+#ifdef LOWLAT_HAVE_NEON_STATE_ARGUMENT
+#define lowlat_kernel_neon_begin(state)	kernel_neon_begin(state)
+#define lowlat_kernel_neon_end(state)	kernel_neon_end(state)
+#else
+#define lowlat_kernel_neon_begin(state)	kernel_neon_begin()
+#define lowlat_kernel_neon_end(state)	kernel_neon_end()
 #endif
 
 #ifndef GENL_MCAST_CAP_NET_ADMIN

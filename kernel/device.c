@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/kmod.h>
+
 #include "channel.h"
 #include "compat.h"
 #include "device.h"
 #include "main.h"
 #include "netlink.h"
-
-struct lowlat_device {
-	struct list_head node;
-	struct ib_event_handler events;
-};
 
 static LIST_HEAD(devices);
 static struct ib_client client;
@@ -31,20 +28,51 @@ static void follow_links(struct work_struct *work)
 
 static DECLARE_WORK(link_work, follow_links);
 
+/* mlx5_ib flushes only the queue pairs that it made, so a direct one would hear nothing. */
+static void fail_queue_pairs(struct work_struct *work)
+{
+	struct lowlat_device *device = container_of(work, struct lowlat_device, on_fatal);
+	struct lowlat_channel *channel;
+	unsigned long id;
+
+	mutex_lock(&lowlat_lock);
+	xa_for_each(&lowlat_channels, id, channel)
+		if (channel->queue.device == device->events.device)
+			lowlat_qp_raise(&channel->queue.qp, LOWLAT_QP_BROKEN);
+	mutex_unlock(&lowlat_lock);
+}
+
 static void on_event(struct ib_event_handler *handler, struct ib_event *event)
 {
+	struct lowlat_device *device = container_of(handler, struct lowlat_device, events);
+
+	if (event->event == IB_EVENT_DEVICE_FATAL)
+		queue_work(system_dfl_wq, &device->on_fatal);
 	queue_work(system_dfl_wq, &link_work);
 }
 
-struct ib_device *lowlat_device_find(const char *name)
+struct lowlat_device *lowlat_device_find(const char *name)
 {
 	struct lowlat_device *device;
 
 	lockdep_assert_held(&lowlat_lock);
 	list_for_each_entry(device, &devices, node)
 		if (!strncmp(device->events.device->name, name, IB_DEVICE_NAME_MAX))
-			return device->events.device;
+			return device;
 	return NULL;
+}
+
+void lowlat_device_load_direct_path(const char *name)
+{
+	struct lowlat_device *device;
+	bool wanted;
+
+	mutex_lock(&lowlat_lock);
+	device = lowlat_device_find(name);
+	wanted = device && lowlat_direct_may_serve(device->events.device);
+	mutex_unlock(&lowlat_lock);
+	if (wanted && !lowlat_direct_is_loaded())
+		request_module("lowlat_mlx5");
 }
 
 static int add_device(struct ib_device *ib_device)
@@ -54,6 +82,7 @@ static int add_device(struct ib_device *ib_device)
 	if (!device)
 		return -ENOMEM;
 	atomic_inc(&lowlat_live_objects);
+	INIT_WORK(&device->on_fatal, fail_queue_pairs);
 	ib_set_client_data(ib_device, &client, device);
 	INIT_IB_EVENT_HANDLER(&device->events, ib_device, on_event);
 	ib_register_event_handler(&device->events);
@@ -72,6 +101,7 @@ static void remove_device(struct ib_device *ib_device, void *data)
 	unsigned long id;
 
 	ib_unregister_event_handler(&device->events);
+	cancel_work_sync(&device->on_fatal);
 	mutex_lock(&lowlat_lock);
 	list_del(&device->node);
 	xa_for_each(&lowlat_channels, id, channel)

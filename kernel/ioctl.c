@@ -63,6 +63,9 @@ static int create(union argument *argument)
 	note = memdup_user(u64_to_user_ptr(request->note), request->note_size);
 	if (IS_ERR(note))
 		return PTR_ERR(note);
+	if (request->settings.wire == LOWLAT_WIRE_HSB &&
+	    !(request->settings.flags & LOWLAT_SETTING_DIRECT_OFF))
+		lowlat_device_load_direct_path(request->device);
 	err = lowlat_channel_create(request, note);
 	kfree(note);
 	return err;
@@ -110,6 +113,8 @@ static int dispatch(unsigned int command, union argument *argument)
 	case LOWLAT_IOC_CREATE:
 		return create(argument);
 	case LOWLAT_IOC_BIND:
+		lowlat_device_load_direct_path(argument->bind.device);
+		return act_on_channel(command, argument);
 	case LOWLAT_IOC_GET_MEMORY:
 	case LOWLAT_IOC_ATTACH:
 		return act_on_channel(command, argument);

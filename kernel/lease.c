@@ -2,6 +2,7 @@
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 #include <linux/module.h>
+#include <linux/poll.h>
 #include <lowlat/abi/attach.h>
 
 #include "lease.h"
@@ -17,7 +18,7 @@ static ssize_t lease_read(struct file *file, char __user *buffer, size_t size, l
 	/* Pairs with lowlat_channel_remove(). */
 	if (smp_load_acquire(&channel->removed))
 		return 0;
-	if (!xchg(&channel->queue.port.notified, 0))
+	if (!xchg(&channel->os.notified, 0))
 		return -EAGAIN;
 	return copy_to_user(buffer, &one, sizeof(one)) ? -EFAULT : sizeof(one);
 }
@@ -37,10 +38,10 @@ static __poll_t lease_poll(struct file *file, poll_table *table)
 {
 	struct lowlat_channel *channel = file->private_data;
 
-	poll_wait(file, &channel->queue.port.client, table);
+	poll_wait(file, &channel->os.client, table);
 	if (READ_ONCE(channel->removed))
 		return EPOLLIN | EPOLLHUP;
-	return READ_ONCE(channel->queue.port.notified) ? EPOLLIN : 0;
+	return READ_ONCE(channel->os.notified) ? EPOLLIN : 0;
 }
 
 static int lease_release(struct inode *inode, struct file *file)

@@ -29,11 +29,14 @@ static bool put_state(struct sk_buff *skb, const struct lowlat_channel *channel)
 static bool put_description(struct sk_buff *skb, const struct lowlat_channel *channel)
 {
 	const struct lowlat_engine *engine = &channel->engine;
+	struct lowlat_completion_error error;
 
 	return !nla_put(skb, LOWLAT_A_SETTINGS, sizeof(engine->settings), &engine->settings) &&
 	       !nla_put(skb, LOWLAT_A_NOTE, channel->note_size, channel->note) &&
 	       !nla_put_u32(skb, LOWLAT_A_STRIDE, engine->layout.pair.slot_stride) &&
 	       !nla_put_u64_64bit(skb, LOWLAT_A_MEMORY_SIZE, engine->layout.size, LOWLAT_A_PAD) &&
+	       (!lowlat_engine_read_completion_error(engine, &error) ||
+		!nla_put(skb, LOWLAT_A_COMPLETION_ERROR, sizeof(error), &error)) &&
 	       (!engine->attached ||
 		!nla_put(skb, LOWLAT_A_HOLDER, sizeof(channel->holder), &channel->holder));
 }
@@ -52,7 +55,8 @@ static bool put_queue(struct sk_buff *skb, const struct lowlat_channel *channel)
 	if (!queue->device)
 		return true;
 	return !nla_put_string(skb, LOWLAT_A_DEVICE, queue->device->name) &&
-	       !nla_put_u32(skb, LOWLAT_A_QPN, queue->port.qp->qp_num) &&
+	       !nla_put_u32(skb, LOWLAT_A_QPN, queue->qp.number) &&
+	       !nla_put(skb, LOWLAT_A_DATAPATH, sizeof(queue->qp.datapath), &queue->qp.datapath) &&
 	       !nla_put_u32(skb, LOWLAT_A_GROUPS, queue->group_count) &&
 	       !nla_put_u32(skb, LOWLAT_A_FAULT, READ_ONCE(channel->engine.fault)) &&
 	       put_region(skb, queue->regions.remote) &&

@@ -18,6 +18,7 @@ struct lowlat_poller {
 	bool attention;			/* something is pending */
 	bool may_roam;			/* off its CPU, so as to answer a request */
 	unsigned int cpu;
+	struct lowlat_neon neon;
 
 	spinlock_t lock;		/* guards pending, and part of each member */
 	struct list_head pending;
@@ -143,8 +144,10 @@ static void take_turn(struct lowlat_poller *poller)
 
 	list_for_each_entry_safe(member, next, &poller->hot, hot) {
 		struct lowlat_engine *engine = member->engine;
-		bool worked = lowlat_engine_poll(engine, now);
+		bool worked;
 
+		lowlat_neon_hold(&poller->neon, engine->nic.kind == LOWLAT_NIC_CONNECTX);
+		worked = lowlat_engine_poll(engine, now);
 		if (unlikely(engine->faulted)) {
 			list_del_init(&member->hot);
 			queue_delayed_work(lowlat_control_queue, member->on_fault, 0);
@@ -159,6 +162,8 @@ static void take_turn(struct lowlat_poller *poller)
 
 static void keep_house(struct lowlat_poller *poller)
 {
+	lowlat_neon_hold(&poller->neon, false);
+
 	/* While our CPU is offline the scheduler runs us elsewhere; go back when it returns. */
 	if (unlikely(!cpumask_equal(current->cpus_ptr, cpumask_of(poller->cpu))) &&
 	    cpu_active(poller->cpu) && !READ_ONCE(poller->may_roam))
@@ -181,6 +186,7 @@ static bool may_spin(const struct lowlat_poller *poller)
 /* Returns false when the thread should end. */
 static bool rest(struct lowlat_poller *poller)
 {
+	lowlat_neon_hold(&poller->neon, false);
 	set_current_state(TASK_IDLE);
 	if (!READ_ONCE(poller->attention) && !may_spin(poller) && !kthread_should_stop())
 		schedule();

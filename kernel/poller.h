@@ -6,7 +6,7 @@
 #include <linux/completion.h>
 #include <linux/workqueue.h>
 
-#include "engine.h"
+#include "core/engine.h"
 
 struct lowlat_poller;
 

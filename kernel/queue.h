@@ -3,7 +3,8 @@
 #ifndef LOWLAT_QUEUE_H
 #define LOWLAT_QUEUE_H
 
-#include "poller.h"
+#include "device.h"
+#include "qp.h"
 
 struct lowlat_regions {
 	struct ib_mr *remote;		/* the RX slots alone, at address 0; only on hsb */
@@ -15,24 +16,18 @@ struct lowlat_queue {
 	u32 port_number;
 	struct ib_pd *pd;
 	struct lowlat_regions regions;
-	atomic_t broken;		/* the device reported a fault */
 	union ib_gid groups[LOWLAT_MAX_GROUPS];
 	u32 group_count;
-	struct lowlat_member *member;
-	struct lowlat_port port;
+	struct lowlat_qp qp;
 };
 
-/* The part that needs no device. */
-int lowlat_queue_init(struct lowlat_queue *queue, struct lowlat_member *member,
-		      const struct lowlat_settings *settings);
-void lowlat_queue_destroy(struct lowlat_queue *queue);
-
-int lowlat_queue_open(struct lowlat_queue *queue, struct ib_device *device, u32 port_number,
-		      u64 address);
+/* @memory is where the module has mapped the memory that the caller has at @address. */
+int lowlat_queue_open(struct lowlat_queue *queue, struct lowlat_device *device, u32 port_number,
+		      void *memory, u64 address);
 void lowlat_queue_close(struct lowlat_queue *queue);
 
 /* Replaces the regions with the caller's mapping at @address, leaving the queue pair reset. */
-int lowlat_queue_register(struct lowlat_queue *queue, u64 address);
+int lowlat_queue_register(struct lowlat_queue *queue, void *memory, u64 address);
 
 /* Halts the queue pair and empties it, keeping its number; then connects it, given a @path. */
 int lowlat_queue_restart(struct lowlat_queue *queue, const struct lowlat_path *path);
@@ -46,6 +41,9 @@ int lowlat_queue_join(struct lowlat_queue *queue, const struct lowlat_address *g
 
 /* After a restart. A send then asks for its route again. */
 void lowlat_queue_forget_routes(struct lowlat_queue *queue);
+
+/* Whether the device has reported a fault that a restart has not mended since. */
+bool lowlat_queue_is_broken(struct lowlat_queue *queue);
 
 bool lowlat_path_valid(const struct lowlat_path *path);
 bool lowlat_queue_has_link(const struct lowlat_queue *queue);

@@ -182,6 +182,7 @@ static int map_rings(struct lowlat_channel *channel) {
     channel->wire = header->wire;
     channel->mortal_engine = (header->optional_features & LOWLAT_OPTIONAL_MORTAL) != 0;
     lowlat_ring_init(&channel->ring, memory, channel->scratch);
+    channel->slots_in_turn = header->wire == LOWLAT_WIRE_HSB && channel->ring.slot_size > 32;
     find_other_parts(channel);
     return 0;
 }

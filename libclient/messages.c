@@ -163,14 +163,28 @@ APART int take_many(struct lowlat_channel *channel, struct lowlat_message *messa
     return take(channel, messages, most);
 }
 
-// Most of a wait is spent here, on nothing but the one line.
-static inline bool look_for_message(const struct lowlat_ring *ring, unsigned looks) {
+// Where the next message's payload will probably be, if that is not in its descriptor's first line.
+static inline const void *next_payload(const struct lowlat_channel *channel) {
+    const struct lowlat_ring *ring = &channel->ring;
+    const uint8_t *cell = (const uint8_t *)lowlat_ring_rx_cell(ring, ring->rx_next);
+
+    if (ring->tagged && ring->slot_size <= ring->inline_room)
+        return cell + ring->cell_size - 1;
+    return channel->slots_in_turn ? ring->rx_slots + (size_t)channel->next_slot * ring->stride
+                                  : cell;
+}
+
+// Most of a wait is spent here. Asking for the payload too lets the two misses overlap.
+static inline bool look_for_message(const struct lowlat_ring *ring, const void *payload,
+                                    unsigned looks) {
     const uint32_t *published = &lowlat_ring_rx_cell(ring, ring->rx_next)->sequence;
     uint32_t wanted = ring->rx_next;
 
-    while (lowlat_shared_load(published) != wanted) // (A)
+    while (lowlat_shared_load(published) != wanted) { // (A)
+        __builtin_prefetch(payload);
         if (--looks == 0)
             return false;
+    }
     return true;
 }
 
@@ -182,7 +196,7 @@ int lowlat_receive(struct lowlat_channel *channel, struct lowlat_message *messag
     if (most == 0)
         return 0;
     finish_forwards(channel);
-    while (!look_for_message(&channel->ring, looks)) {
+    while (!look_for_message(&channel->ring, next_payload(channel), looks)) {
         int result = keep_waiting(channel, &wait, LOWLAT_WAIT_RX);
         // A message may have come just before the channel went.
         if (result != 0 && !lowlat_ring_can_receive(&channel->ring))
@@ -190,9 +204,14 @@ int lowlat_receive(struct lowlat_channel *channel, struct lowlat_message *messag
         finish_forwards(channel);
     }
     channel->vain_spins = 0;
-    if (channel->ring.tagged)
-        return take_tagged(channel, messages, most);
-    return most == 1 ? take(channel, messages, 1) : take_many(channel, messages, most);
+    int count = channel->ring.tagged ? take_tagged(channel, messages, most)
+                : most == 1          ? take(channel, messages, 1)
+                                     : take_many(channel, messages, most);
+    if (channel->slots_in_turn && count != 0) {
+        uint32_t next = messages[count - 1].slot + 1;
+        channel->next_slot = next < channel->ring.slots ? next : 0;
+    }
+    return count;
 }
 
 int lowlat_overrun(const struct lowlat_channel *channel, const struct lowlat_message *message) {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "model/observed.hpp"
 
+#include "model/datapath.hpp"
 #include "model/settings.hpp"
 
 #include <chrono>
@@ -26,6 +27,17 @@ Turnaround turnaround_of(const Observed &channel) {
         worst.push_back({entry.turnaround_ns, now > entry.at_ns ? now - entry.at_ns : 0});
     return Turnaround::summarise(std::move(histogram), std::move(worst),
                                  channel.counters[LOWLAT_C_TURNAROUND_SUM_NS].value_or(0));
+}
+
+void describe_datapath(const lowlat_datapath &datapath, ChannelInfo &info) {
+    info.datapath = datapath.direct != 0 ? "direct" : "verbs";
+    info.datapath_detail =
+        describe_obstacle(static_cast<int>(datapath.obstacle), static_cast<int>(datapath.cause));
+    if (datapath.blueflame_tried == 0)
+        return;
+    info.blueflame = 2 * datapath.blueflame_arrived > datapath.blueflame_tried;
+    info.blueflame_tried = datapath.blueflame_tried;
+    info.blueflame_arrived = datapath.blueflame_arrived;
 }
 
 } // namespace
@@ -82,6 +94,10 @@ ChannelInfo Observed::info() const {
     info.turnaround_budget_ns = unless(0, settings.budget_ns);
     info.reflect = (settings.flags & LOWLAT_SETTING_REFLECT) != 0;
     info.metadata = (settings.flags & LOWLAT_SETTING_METADATA) != 0;
+    if (settings.wire == LOWLAT_WIRE_HSB)
+        info.direct = direct_name(direct_of(settings));
+    if (completion_error)
+        info.completion_error = describe(*completion_error);
     info.memory_bytes = memory_size;
     info.attached = attached();
     if (queue) {
@@ -90,6 +106,7 @@ ChannelInfo Observed::info() const {
         info.psn = path ? path->local_psn : 0;
         info.rkey = queue->rkey;
         info.base = queue->base;
+        describe_datapath(queue->datapath, info);
     }
     if (path) {
         info.gid = Address::from_bytes(path->local_gid).gid_text();

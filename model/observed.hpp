@@ -17,6 +17,7 @@ struct Observed {
         std::optional<uint32_t> rkey;
         std::optional<uint64_t> base;
         uint32_t groups = 0;
+        lowlat_datapath datapath{};
     };
 
     std::string name;
@@ -29,6 +30,7 @@ struct Observed {
     std::optional<Queue> queue;
     std::optional<lowlat_path> path;
     uint32_t fault = LOWLAT_FAULT_NONE;
+    std::optional<lowlat_completion_error> completion_error;
     std::optional<lowlat_address> wanted; // by a send that has no route
     std::optional<lowlat_holder> holder;
     std::string holder_name; // of its user, which no engine knows

@@ -44,6 +44,8 @@ void fields(Is<ChannelInfo> auto &record, auto visit) {
     FIELD(slots), FIELD(slot_size), FIELD(stride), FIELD(peer), FIELD(peer_qpn), FIELD(peer_mac);
     FIELD(cpu), FIELD(batch), FIELD(idle_ns), FIELD(turnaround_budget_ns), FIELD(reflect);
     FIELD(metadata), FIELD(mtu), FIELD(qkey), FIELD(traffic_class), FIELD(multicast);
+    FIELD(direct), FIELD(datapath), FIELD(datapath_detail), FIELD(blueflame);
+    FIELD(blueflame_tried), FIELD(blueflame_arrived), FIELD(completion_error);
     FIELD(listen), FIELD(dial), FIELD(allow);
     FIELD(memory_bytes), FIELD(user), FIELD(group), FIELD(file), FIELD(attached);
 }
@@ -104,6 +106,16 @@ uint64_t percentile(const Turnaround &turnaround, uint64_t per_thousand) {
 } // namespace
 
 std::string Holder::text() const { return fmt::format("{} (pid {}, user {})", command, pid, user); }
+
+std::string ChannelInfo::datapath_text() const {
+    if (blueflame)
+        return fmt::format("direct, {} BlueFlame ({} of {} test writes arrived whole)",
+                           *blueflame ? "with" : "without", blueflame_arrived.value_or(0),
+                           blueflame_tried.value_or(0));
+    if (datapath_detail)
+        return "verbs, since " + *datapath_detail;
+    return direct == "off" ? "verbs, since direct is off" : datapath.value_or("verbs");
+}
 
 Turnaround Turnaround::summarise(std::vector<Bucket> histogram, std::vector<WorstCase> worst,
                                  uint64_t sum_ns) {

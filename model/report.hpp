@@ -91,9 +91,20 @@ struct ChannelInfo {
     std::optional<uint64_t> turnaround_budget_ns;
     bool reflect = false;
     bool metadata = false;
+
+    std::optional<std::string> direct;          // on hsb: auto, on or off, as it was set
+    std::optional<std::string> datapath;        // with a device: direct or verbs
+    std::optional<std::string> datapath_detail; // on hsb: why it is verbs
+    std::optional<bool> blueflame; // on the direct path: whether most test writes arrived
+    std::optional<uint32_t> blueflame_tried, blueflame_arrived;
+    std::optional<std::string> completion_error;
+
     uint64_t memory_bytes = 0;
     std::optional<std::string> user, group, file;
     std::optional<Holder> attached;
+
+    // With a device. For example: "direct, with BlueFlame (32 of 32 test writes arrived whole)".
+    [[nodiscard]] std::string datapath_text() const;
 };
 
 void to_json(Json &json, const ChannelStats &stats);

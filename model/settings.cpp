@@ -26,6 +26,7 @@ constexpr std::array all_words = {
     Word{"user", text, "U", "A user who may attach"},
     Word{"group", text, "G", "A group that may attach (default, with no user: lowlat)"},
     Word{"metadata", flag, "", "On hsb: the FPGA writes metadata after each frame"},
+    Word{"direct", text, "auto|on|off", "On hsb: drive a ConnectX without verbs (default: auto)"},
     Word{"qkey", number, "N", "On ud: the Q_Key of this end and its peers (default: 0x11111111)"},
     Word{"multicast", text, "IP,...", "On ud: groups to join"},
     Word{"traffic_class", number, "N", "The IP header's DSCP and ECN byte (default: 0)"},
@@ -39,6 +40,7 @@ constexpr std::array all_words = {
 };
 
 constexpr std::array<std::string_view, 4> wires = {"hsb", "loop", "rc", "ud"};
+constexpr std::array<std::string_view, 3> direct_names = {"auto", "on", "off"};
 
 constexpr uint32_t max_24_bits = 0xffffff;
 constexpr size_t most_allowed = 32;
@@ -178,6 +180,17 @@ Peer read_peer(const Words &words) {
     return peer;
 }
 
+// TOML reads a bare true or false as such, and users will try those.
+Direct read_direct(const Words &words) {
+    const auto given = words.find("direct");
+    if (given == words.end())
+        return Direct::automatic;
+    if (given->second == "true" || given->second == "false")
+        return given->second == "true" ? Direct::on : Direct::off;
+    const std::string name = Reader(words).one_of("direct", {"auto", "on", "off"});
+    return static_cast<Direct>(std::ranges::find(direct_names, name) - direct_names.begin());
+}
+
 void refuse_words_of_other_wires(const Reader &read, const Settings &settings) {
     const auto only_on = [&](const char *key, bool given,
                              const std::vector<std::string_view> &allowed) {
@@ -194,6 +207,7 @@ void refuse_words_of_other_wires(const Reader &read, const Settings &settings) {
         only_on(key, read.has(key), {"ud"});
     only_on("reflect", settings.reflect, {"hsb", "rc", "ud"});
     only_on("metadata", settings.metadata, {"hsb"});
+    only_on("direct", settings.direct == Direct::on, {"hsb"});
 }
 
 void read_network(const Words &words, Settings &settings) {
@@ -290,6 +304,7 @@ Settings Settings::from_words(const Words &words) {
         settings.batch = read.number("batch", 1, LOWLAT_MAX_BATCH);
     settings.reflect = read.flag("reflect");
     settings.metadata = read.flag("metadata");
+    settings.direct = read_direct(words);
     if (read.has("user"))
         settings.user = read.name("user", "a user's name or number");
     if (read.has("group"))
@@ -314,6 +329,7 @@ Words Settings::to_words() const {
     words["turnaround_budget"] = budget_ns != 0 ? write_duration(budget_ns) : "";
     words["reflect"] = reflect ? "true" : "";
     words["metadata"] = metadata ? "true" : "";
+    words["direct"] = direct != Direct::automatic ? direct_name(direct) : "";
     words["qkey"] = wire == LOWLAT_WIRE_UD ? fmt::format("{:#x}", qkey) : "";
     words["multicast"] = list_text(multicast);
     words["traffic_class"] = traffic_class != 0 ? std::to_string(traffic_class) : "";
@@ -338,7 +354,9 @@ bool Settings::same_resources(const Settings &other) const {
 lowlat_settings Settings::for_engine(uint32_t chosen_cpu) const {
     return {.wire = wire,
             .flags =
-                (reflect ? LOWLAT_SETTING_REFLECT : 0) | (metadata ? LOWLAT_SETTING_METADATA : 0),
+                (reflect ? LOWLAT_SETTING_REFLECT : 0) | (metadata ? LOWLAT_SETTING_METADATA : 0) |
+                (direct == Direct::on ? LOWLAT_SETTING_DIRECT_ON : 0) |
+                (direct == Direct::off && wire == LOWLAT_WIRE_HSB ? LOWLAT_SETTING_DIRECT_OFF : 0),
             .slots = slots,
             .slot_size = slot_size,
             .batch = batch,
@@ -358,6 +376,14 @@ void check_channel_name(std::string_view name) {
                       "not starting with '-'",
                       quote(name), LOWLAT_NAME_SIZE - 1);
 }
+
+Direct direct_of(const lowlat_settings &settings) {
+    if ((settings.flags & LOWLAT_SETTING_DIRECT_ON) != 0)
+        return Direct::on;
+    return (settings.flags & LOWLAT_SETTING_DIRECT_OFF) != 0 ? Direct::off : Direct::automatic;
+}
+
+std::string_view direct_name(Direct direct) { return direct_names.at(static_cast<size_t>(direct)); }
 
 std::string_view wire_name(uint32_t wire) {
     return wire - 1 < wires.size() ? wires.at(wire - 1) : "unknown";

@@ -59,6 +59,9 @@ struct Peer {
     bool operator==(const Peer &) const = default;
 };
 
+// Whether an hsb channel drives a ConnectX's queues without verbs.
+enum class Direct { automatic, on, off };
+
 struct Settings {
     lowlat_wire wire = LOWLAT_WIRE_HSB;
     std::string engine = "kernel";
@@ -71,6 +74,7 @@ struct Settings {
     uint64_t budget_ns = 0;
     bool reflect = false;
     bool metadata = false;
+    Direct direct = Direct::automatic;
     uint32_t qkey = 0x11111111; // as the usual test programs have it
     uint32_t traffic_class = 0;
     std::vector<Address> multicast;
@@ -92,6 +96,8 @@ struct Settings {
 };
 
 void check_channel_name(std::string_view name);
+Direct direct_of(const lowlat_settings &settings);
+std::string_view direct_name(Direct direct);
 std::string_view wire_name(uint32_t wire);
 std::string_view state_name(uint32_t state);
 

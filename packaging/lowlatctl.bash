@@ -9,6 +9,7 @@ _lowlatctl_choices() {
     --wire) echo hsb rc ud loop && return ;;
     --engine) echo kernel user && return ;;
     --device | --peer-device) ls /sys/class/infiniband; return ;;
+    --direct) echo auto on off && return ;;
     --wait) echo spin sleep && return ;;
     --svg) compgen -f -- "$current"; return ;;
     --user) compgen -u && return ;;

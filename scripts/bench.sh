@@ -9,7 +9,7 @@
 . "$ROOT/scripts/bench/rounds.sh"
 export LC_ALL=C
 
-all_parts=(floor ucx rate instructions idle statistics memory reflect datagrams scale)
+all_parts=(frames reads instructions floor ucx rate idle statistics memory reflect datagrams scale)
 parts=("$@")
 [ $# -gt 0 ] || parts=("${all_parts[@]}")
 for part in "${parts[@]}"; do
@@ -19,7 +19,7 @@ read -r near far <<<"${LOWLAT_BENCH_CPUS:-$(two_cores)}"
 [ -n "$far" ] || die "this needs two cores; name them with LOWLAT_BENCH_CPUS='2 3'" 2
 
 need compilers libraries vm guest bench
-build_programs table-round table-round-no-stats table-counted table-memory table-datagrams \
+build_programs table-round table-round-no-stats table-frames table-memory table-datagrams \
     fault-programs lowlatctl
 table=$BUILD/bench/table
 missed=0
@@ -59,6 +59,30 @@ against_ucx() {
     done | sort "$3" | sed -n 1p
 }
 
+frames() { "$table/table-frames" "$1" "$near" "$far"; }
+
+part_frames() {
+    for shape in {32,64}-{plain,tagged}; do
+        take "ratio ours theirs _" alternate 41 "frames lowlat-$shape" "frames bare-$shape"
+        row "hsb, ${shape/-/ B } / bare relay" "$ratio" "at most 1.15" "x <= 1.15" \
+            "$ours ns against $theirs ns, on the virtual NIC"
+    done
+}
+
+on_model() { guest_nic=connectx boot 6.1 "$ROOT/scripts/vm/with-lowlat.sh" "$@"; }
+
+part_reads() {
+    take "ours theirs more" on_model "$ROOT/scripts/bench/guest-reads.sh"
+    row "NIC reads for $more replies" "$ours" "0" "x == 0" "modelled; $theirs on verbs"
+}
+
+part_instructions() {
+    build_programs table-instructions
+    take "ours theirs" on_model "$table/table-instructions"
+    row "instructions to BlueFlame / plain loop" "$(awk "BEGIN { printf \"%.3f\", $ours / $theirs }")" \
+        "at most 0.6" "x <= 0.6" "$ours against $theirs, on the model"
+}
+
 part_floor() {
     take "ratio ours theirs _" alternate 61 "lowlat 32" "lowlat ping-pong"
     take "control _" alternate 61 "lowlat ping-pong" "lowlat ping-pong"
@@ -80,23 +104,6 @@ part_rate() {
     take "control _" alternate 7 "lowlat rate" "lowlat rate"
     row "32 B messages a second / UCX" "$ratio" "at least 3" "x >= 3" \
         "$ours against $theirs ($rival); $singly with a call for each; control $control"
-}
-
-instructions() {
-    local messages=102400
-    valgrind --tool=callgrind --callgrind-out-file="$table/callgrind.$1" \
-        --toggle-collect=lowlat_engine_poll "$table/table-counted" "$1" $messages 2>&1 |
-        awk -v n=$messages '/Collected/ { printf "%.0f", $NF / n }'
-}
-
-part_instructions() {
-    local small medium large
-    small=$(instructions 32)
-    medium=$(instructions 256)
-    large=$(instructions 4096)
-    row "poller instructions, 32 B and its reply" "$small" "at most 150" "x <= 150" ""
-    row "the same at 256 B" "$medium" "at most 150" "x <= 150" ""
-    row "the same at 4 KiB" "$large" "at most 256 B's" "x <= $medium" ""
 }
 
 part_idle() {

@@ -5,8 +5,10 @@
 # shellcheck source=scripts/vm/boot.sh
 . "$ROOT/scripts/vm/boot.sh"
 
-take_kernel_option "$@"
-[ ${#arguments[@]} -eq 0 ] || die "usage: ./dev demo [--kernel V]" 2
+take_guest_options "$@"
+[ ${#arguments[@]} -eq 0 ] || die "usage: ./dev demo [--kernel V] [--nic rxe|connectx]" 2
 need compilers libraries vm guest
-say "The guest is Linux $guest_kernel in QEMU, with Soft-RoCE for a NIC"
+nic="Soft-RoCE for a NIC"
+[ "$guest_nic" = rxe ] || nic="a model of a ConnectX under the stock mlx5 driver"
+say "The guest is Linux $guest_kernel in QEMU, with $nic"
 boot "$guest_kernel" "$ROOT/scripts/vm/with-lowlat.sh" "$ROOT/scripts/vm/guest-demo.sh"

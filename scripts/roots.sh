@@ -48,23 +48,22 @@ in_root() {
     as_root unshare -m "$ROOT/scripts/enter-root.sh" "$1" "$ROOT" "$CACHE" "${@:2}"
 }
 
-# use_arm64_apt: from here on, apt shows Debian's arm64 packages. The host's own state is untouched.
-use_arm64_apt() {
-    local state=$CACHE/apt-arm64
+# use_private_apt FOLDER SETTING...: from here on, apt keeps its state in FOLDER and takes nothing
+# to be installed. The host's own state is untouched.
+use_private_apt() {
+    local state=$1
     mkdir -p "$state"/{lists,archives}/partial
     touch "$state/status"
-    cat >"$state/apt.conf" <<CONF
-APT::Architecture "arm64";
-APT::Architectures { "arm64"; };
-Dir::State::Lists "$state/lists";
-Dir::State::status "$state/status";
-Dir::Cache "$state";
-Debug::NoLocking "true";
-CONF
+    printf '%s\n' "${@:2}" "Dir::State::Lists \"$state/lists\";" "Dir::State::status \"$state/status\";" \
+        "Dir::Cache \"$state\";" 'Debug::NoLocking "true";' >"$state/apt.conf"
     export APT_CONFIG=$state/apt.conf
     quietly "$CACHE/apt.log" apt-get update
     # shellcheck disable=SC2034 # apt_update reads it
     apt_updated=yes
+}
+
+use_arm64_apt() {
+    use_private_apt "$CACHE/apt-arm64" 'APT::Architecture "arm64";' 'APT::Architectures { "arm64"; };'
 }
 
 # Unpacked, not installed: it is both the cross compiler's sysroot and the guest's root.
@@ -90,6 +89,28 @@ arm64_root() (
         printf '%s\n' root:x:0:0::/root:/bin/bash messagebus:x:100:100::/:/bin/false \
             nobody:x:65534:65534::/:/bin/false >"$dir/etc/passwd"
         printf '%s\n' root:x:0: messagebus:x:100: >"$dir/etc/group"
+        touch "$dir.ready"
+    fi
+    echo "$dir"
+)
+
+# Debian 12's QEMU cannot host a device of another process (vfio-user), which came in 10.1.
+# new_qemu_root PACKAGE: that QEMU from Debian 13's backports, unpacked with its own C library.
+new_qemu_root() (
+    local dir=$CACHE/roots/$1 keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror deb
+    if [ ! -e "$dir.ready" ]; then
+        say "Downloading a newer $1 into $dir"
+        mirror=$(debian_mirror)
+        rm -rf "$dir"
+        mkdir -p "$dir/apt/sources"
+        printf "deb [signed-by=$keyring] %s %s main\n" "$mirror" trixie "$mirror" trixie-backports \
+            >"$dir/apt/sources/debian13.list"
+        use_private_apt "$dir/apt" 'Dir::Etc::SourceList "/dev/null";' \
+            "Dir::Etc::SourceParts \"$dir/apt/sources\";"
+        quietly "$dir.log" apt-get install -y --download-only --no-install-recommends \
+            -t trixie-backports "$1"
+        for deb in "$dir"/apt/archives/*.deb; do dpkg -x "$deb" "$dir"; done
+        rm -r "$dir/apt"
         touch "$dir.ready"
     fi
     echo "$dir"

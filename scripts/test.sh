@@ -9,10 +9,10 @@
 # shellcheck source=tests/pair/run.sh
 . "$ROOT/tests/pair/run.sh"
 
-quick_rows=(native fuzz 6.1-quick 6.12-short user-short pair)
+quick_rows=(native fuzz 6.1-quick 6.12-short user-short connectx-short pair)
 slow_rows=(6.1 user 6.12 user-6.12 pair-kernel pair-user 7 arm64 arm64-16k debian13 prometheus suspend
-    unplug packages outside systemd)
-all_rows="${quick_rows[*]} ${slow_rows[*]} debug soak"
+    connectx connectx-user connectx-demos unplug packages outside systemd)
+all_rows="${quick_rows[*]} ${slow_rows[*]} debug connectx-debug soak"
 rows=()
 cases=()
 for word in "$@"; do
@@ -76,6 +76,10 @@ for row in "${rows[@]}"; do
     user-short) run_guest 6.1 user loopback pingpong crash unruly-client unruly-peer upheavals ;;
     soak) run_guest 6.1 kernel soak ;;
     6.12-short) run_guest 6.12 kernel loopback devices pingpong poller unruly-peer ;;
+    connectx-short) guest_nic=connectx run_guest 6.1 kernel direct ;;
+    connectx) guest_nic=connectx run_guest 6.1 kernel ;;
+    connectx-user) guest_nic=connectx run_guest 6.12 user ;;
+    connectx-debug) guest_nic=connectx run_guest debug kernel ;;
     user) run_guest 6.1 user ;;
     user-6.12) run_guest 6.12 user ;;
     *) run_other "$row" ;;

@@ -7,7 +7,7 @@ file(GLOB ring_tests CONFIGURE_DEPENDS rings/*.cpp)
 set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS "${core_options}")
 
 function(add_ring_tests name sanitizers)
-    add_executable(${name} ${ring_tests} fake/rig.cpp ${core_sources} ${client_sources})
+    add_executable(${name} ${ring_tests} fake/rig.cpp ../user/virtual_card.cpp ${core_sources} ${client_sources})
     target_include_directories(${name} PRIVATE fake ${PROJECT_SOURCE_DIR}
         $<TARGET_PROPERTY:lowlat-client-objects,INTERFACE_INCLUDE_DIRECTORIES>)
     target_compile_options(${name} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all -g1
@@ -16,6 +16,10 @@ function(add_ring_tests name sanitizers)
     target_link_libraries(${name} PRIVATE Catch2::Catch2WithMain)
     # Older sanitizers cannot cope with a newer kernel's address randomisation.
     add_test(NAME ${name} COMMAND setarch -R $<TARGET_FILE:${name}>)
+    # Those with hsb channels again, on the direct path.
+    add_test(NAME ${name}-direct COMMAND setarch -R $<TARGET_FILE:${name}> --filenames-as-tags
+        "[#hsb_test],[#long_frames_test],[#tagged_test],[#threads_test],[#turnaround_test],[#property_test]")
+    set_tests_properties(${name}-direct PROPERTIES ENVIRONMENT LOWLAT_TEST_DIRECT=1)
 endfunction()
 
 add_ring_tests(rings-asan-ubsan address,undefined)
@@ -23,7 +27,7 @@ add_ring_tests(rings-asan-ubsan address,undefined)
 add_ring_tests(rings-tsan thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 
 file(GLOB user_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/user/*.cpp)
-list(FILTER user_sources EXCLUDE REGEX "/(device|verbs_queue).cpp$")
+list(FILTER user_sources EXCLUDE REGEX "/(device|direct|queue_pair|verbs_queue).cpp$")
 add_executable(user-engine-tsan user/engine_test.cpp ${user_sources} ${core_sources} ${client_sources})
 target_include_directories(user-engine-tsan PRIVATE $<TARGET_PROPERTY:lowlat-user,INCLUDE_DIRECTORIES>)
 target_compile_options(user-engine-tsan PRIVATE -fsanitize=thread -O0 -g1 $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)

@@ -1,14 +1,16 @@
 # SPDX-License-Identifier: MIT
 find_package(Threads REQUIRED)
 
-# Enough for the loop wire. It uses the headers of rdma-core and of model/, and links neither.
+# Enough for the loop wire and the virtual NIC. It uses the headers of rdma-core and of model/, and
+# links neither.
 add_library(lowlat-user STATIC ${core_sources}
     channel.cpp engine.cpp events.cpp lease.cpp local.cpp memfd.cpp memory.cpp old_memory.cpp
-    poller.cpp)
+    poller.cpp virtual_card.cpp virtual_queue.cpp)
 target_include_directories(lowlat-user PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(lowlat-user PUBLIC lowlat-client-static Threads::Threads)
 set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS "${core_options}")
 
 pkg_check_modules(verbs REQUIRED IMPORTED_TARGET libibverbs)
-add_library(lowlat-user-verbs STATIC device.cpp verbs_queue.cpp)
-target_link_libraries(lowlat-user-verbs PUBLIC lowlat-user PkgConfig::verbs)
+pkg_check_modules(mlx5 REQUIRED IMPORTED_TARGET libmlx5)
+add_library(lowlat-user-verbs STATIC device.cpp direct.cpp queue_pair.cpp verbs_queue.cpp)
+target_link_libraries(lowlat-user-verbs PUBLIC lowlat-user PkgConfig::verbs PkgConfig::mlx5)

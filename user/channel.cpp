@@ -19,7 +19,7 @@ public:
     // Handles what has arrived. A flood cannot keep us here.
     explicit Takeover(Channel &channel) : channel_(channel) {
         channel.member_.stop();
-        uint32_t turns = channel.port_.receive_depth / channel.engine_.settings.batch + 1;
+        uint32_t turns = channel.engine_.nic.receive_depth / channel.engine_.settings.batch + 1;
         while (turns-- != 0 && channel.poll_here()) {
         }
     }
@@ -48,9 +48,8 @@ Channel::Channel(std::string name, const lowlat_settings &settings, std::shared_
                  Commons &commons, const OpenQueue &open_queue)
     : member_(engine_, std::move(poller)), name_(std::move(name)), commons_(commons) {
     const lowlat_layout layout = plan_layout(settings);
-    port_.notify_fd = -1;
     private_memory_.resize(lowlat_engine_private_size(&settings, &layout));
-    lowlat_engine_init(&engine_, &settings, &layout, &port_, private_memory_.data());
+    lowlat_engine_init(&engine_, &settings, &layout, &os_, private_memory_.data());
     use_memory(std::make_unique<Memory>(name_, layout.size));
     if (open_queue)
         use_queue(open_queue);
@@ -94,7 +93,7 @@ void Channel::update_state() {
 int Channel::restart_queue(bool connect) {
     const int error = queue_->restart(connect ? path_ : std::nullopt);
     failed_ = error != 0;
-    lowlat_engine_port_reset(&engine_, connect && !failed_ ? &*path_ : nullptr);
+    lowlat_engine_nic_reset(&engine_, connect && !failed_ ? &*path_ : nullptr);
     return error;
 }
 
@@ -118,7 +117,7 @@ void Channel::close_queue() {
     if (queue_)
         queue_->halt();
     queue_.reset();
-    lowlat_engine_port_reset(&engine_, nullptr);
+    lowlat_engine_nic_reset(&engine_, nullptr);
     path_.reset();
     failed_ = false;
 }
@@ -161,7 +160,7 @@ void Channel::replace_damaged_memory() {
         fresh->watch_for_holes();
         queue_->register_memory(fresh->file().base());
     }
-    lowlat_engine_port_reset(&engine_, nullptr);
+    lowlat_engine_nic_reset(&engine_, nullptr);
     use_memory(std::move(fresh));
     if (queue_)
         resume_queue();
@@ -172,7 +171,7 @@ void Channel::replace_damaged_memory() {
 void Channel::use_queue(const OpenQueue &open_queue) {
     if (queue_ || engine_.settings.wire == LOWLAT_WIRE_LOOP)
         fail(EALREADY, "giving it a device");
-    auto queue = open_queue({engine_, port_, member_});
+    auto queue = open_queue({engine_, member_});
     memory_->watch_for_holes();
     queue->register_memory(memory_->file().base());
     queue_ = std::move(queue);
@@ -232,7 +231,7 @@ Attachment Channel::attach(const lowlat_holder &holder, uint32_t flags) {
     Lease lease(client, commons_.wakeups);
     lease.on_kick(commons_.wakeups, [this] { member_.wake(); });
     lease.on_return(commons_.control, [this] { detach(); });
-    port_.notify_fd = lease_.emplace(std::move(lease)).notify_fd();
+    os_.notify_fd = lease_.emplace(std::move(lease)).notify_fd();
     holder_ = holder;
     lowlat_engine_attach(&engine_, flags);
     engine_.control->header.optional_features |= LOWLAT_OPTIONAL_MORTAL;
@@ -257,7 +256,7 @@ void Channel::detach() {
     const Takeover takeover(*this);
     settle_sends();
     lowlat_engine_detach(&engine_);
-    port_.notify_fd = -1;
+    os_.notify_fd = -1;
     lease_.reset();
 }
 
@@ -276,6 +275,8 @@ Observed Channel::observe() const {
     channel.fault = lowlat_load(&engine_.fault);
     if (lowlat_address wanted{}; lowlat_engine_wanted_route(&engine_, &wanted))
         channel.wanted = wanted;
+    if (lowlat_completion_error error{}; lowlat_engine_read_completion_error(&engine_, &error))
+        channel.completion_error = error;
     if (lease_)
         channel.holder = holder_;
 

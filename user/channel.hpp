@@ -68,7 +68,7 @@ private:
     void detach();
 
     alignas(LOWLAT_LINE_SIZE) lowlat_engine engine_{};
-    lowlat_port port_{};
+    lowlat_os os_{-1};
     std::vector<std::byte> private_memory_;
     Member member_;
 

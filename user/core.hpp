@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-// core/, built for the user engine's port, and how this engine reports a failure.
+// core/, built for the user engine, and how this engine reports a failure.
 #pragma once
-
-#include <infiniband/verbs.h>
 
 extern "C" {
 #include "core/engine.h"
@@ -24,6 +22,6 @@ inline int check_call(int result, const char *what) {
     return result;
 }
 
-inline uint64_t now_ns() { return lowlat_port_clock(nullptr); }
+inline uint64_t now_ns() { return lowlat_os_clock(nullptr); }
 
 } // namespace lowlat::user

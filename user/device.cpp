@@ -7,6 +7,9 @@
 namespace lowlat::user {
 namespace {
 
+// What Soft-RoCE reports, since Linux 5.10.
+constexpr uint32_t soft_roce_vendor = 0xffffff;
+
 ibv_context *open_by_name(const std::string &name) {
     int count = 0;
     const Handle<ibv_device *, ibv_free_device_list> list(ibv_get_device_list(&count));
@@ -30,6 +33,7 @@ Device::Device(std::string name, uint8_t port, Events &control)
         link.link_layer != IBV_LINK_LAYER_ETHERNET)
         fail(EPROTONOSUPPORT, "querying its device");
     most_requests_ = static_cast<uint32_t>(device.max_qp_wr);
+    is_soft_roce_ = device.vendor_id == soft_roce_vendor;
 
     check_call(fcntl(context_->async_fd, F_SETFL, O_NONBLOCK), "watching its device");
     watch_ = control.watch(context_->async_fd, [this] { read_events(); });

@@ -5,6 +5,8 @@
 #include "user/core.hpp"
 #include "user/events.hpp"
 
+#include <infiniband/verbs.h>
+
 #include <string>
 
 namespace lowlat::user {
@@ -18,6 +20,7 @@ public:
     [[nodiscard]] uint8_t port() const { return port_; }
     [[nodiscard]] ibv_context *context() const { return context_.get(); }
     [[nodiscard]] uint32_t most_requests() const { return most_requests_; }
+    [[nodiscard]] bool is_soft_roce() const { return is_soft_roce_; }
     [[nodiscard]] bool has_link() const { return has_link_; }
     [[nodiscard]] bool is_leaving() const { return leaving_; }
 
@@ -27,6 +30,8 @@ public:
     // The context of each queue pair and completion queue points to one, which a fault sets.
     using FaultFlag = bool;
 
+    lowlat_datapath proof{}; // of the direct path; zero until there is one
+
 private:
     void read_events();
 
@@ -35,6 +40,7 @@ private:
     Handle<ibv_context, ibv_close_device> context_;
     Events::Watch watch_;
     uint32_t most_requests_ = 0;
+    bool is_soft_roce_ = false;
     bool has_link_ = false;
     bool leaving_ = false;
 };

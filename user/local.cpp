@@ -3,6 +3,7 @@
 
 #include "libclient/adopt.h"
 #include "user/engine.hpp"
+#include "user/virtual_queue.hpp"
 
 #include <sys/prctl.h>
 
@@ -14,6 +15,13 @@ void Local::add(const std::string &name, const lowlat_settings &settings) {
     if (settings.wire != LOWLAT_WIRE_LOOP)
         fail(EINVAL, "only the loop wire runs without lowlatd");
     engine_->create(name, settings);
+}
+
+VirtualBoard &Local::add_virtual(const std::string &name, const lowlat_settings &settings) {
+    VirtualBoard *board = nullptr;
+    const auto open = [&](const Queue::Owner &owner) { return open_virtual_queue(owner, board); };
+    engine_->create(name, settings, open).connect(lowlat_path{});
+    return *board;
 }
 
 void Local::remove(const std::string &name) { engine_->remove(name); }

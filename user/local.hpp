@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-// `loop` channels whose pollers are threads of this process: no daemon, module or root.
+// Channels whose pollers are threads of this process: no daemon, module or root.
 #pragma once
 
 #include "model/observed.hpp"
+#include "user/virtual_board.hpp"
 
 #include <lowlat/client.hpp>
 
@@ -15,7 +16,12 @@ class Local {
 public:
     Local();
 
+    // A `loop` channel.
     void add(const std::string &name, const lowlat_settings &settings);
+
+    // An `hsb` channel on the virtual NIC. The result lives as long as the channel.
+    VirtualBoard &add_virtual(const std::string &name, const lowlat_settings &settings);
+
     void remove(const std::string &name);
 
     // As Channel::open() does through lowlatd.

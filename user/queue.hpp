@@ -12,7 +12,6 @@ class Queue {
 public:
     struct Owner {
         lowlat_engine &engine;
-        lowlat_port &port;
         Member &member;
     };
 

@@ -17,6 +17,9 @@ std::string_view measure_name(Measure measure);
 // The engines are "kernel" and "user"; this is their rival.
 inline constexpr std::string_view plain = "plain";
 
+// After an engine's name, as in "kernel-verbs": that engine with the direct path turned off.
+inline constexpr std::string_view on_verbs = "-verbs";
+
 inline constexpr uint32_t smallest_message = 2;
 inline constexpr uint32_t largest_message = 1U << 20U;
 inline constexpr uint64_t most_messages = 100'000'000; // each round trip is kept, in 8 bytes

@@ -118,6 +118,22 @@ fpga::Target read_target(const Fields &fields) {
             static_cast<uint32_t>(fields.number("size", smallest_message, largest_message))};
 }
 
+void add_fields(Fields &fields, const Datapath &datapath) {
+    fields.set("datapath", datapath.name).set("datapath_text", datapath.text);
+    if (datapath.blueflame)
+        fields.set("blueflame", *datapath.blueflame);
+}
+
+// An answering side from before the direct path does not say.
+std::optional<Datapath> read_datapath(const Fields &fields) {
+    if (!fields.has("datapath"))
+        return std::nullopt;
+    Datapath datapath{fields.text("datapath"), std::nullopt, fields.text("datapath_text")};
+    if (fields.has("blueflame"))
+        datapath.blueflame = fields.number("blueflame") != 0;
+    return datapath;
+}
+
 Fields to_fields(const Inside &inside) {
     Fields fields;
     for (const auto &[name, part] : inside_parts)

@@ -35,10 +35,12 @@ private:
 
 Fields to_fields(const Setup &setup);
 Fields to_fields(const fpga::Target &target);
+void add_fields(Fields &fields, const Datapath &datapath);
 Fields to_fields(const Inside &inside);
 Fields to_fields(const Placement &cpus);
 Setup read_setup(const Fields &fields);
 fpga::Target read_target(const Fields &fields);
+std::optional<Datapath> read_datapath(const Fields &fields);
 Inside read_inside(const Fields &fields);
 Placement read_placement(const Fields &fields);
 

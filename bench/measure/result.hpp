@@ -22,8 +22,16 @@ struct Scene {
     std::vector<std::string> notes;
 };
 
+// As `channel show` has it. The loop wire has none.
+struct Datapath {
+    std::string name; // direct or verbs
+    std::optional<bool> blueflame;
+    std::string text;
+};
+
 struct Contender {
     std::string name; // an engine, "plain" or "control"
+    std::optional<Datapath> datapath;
     uint64_t answered = 0;
     uint64_t lost = 0;
     std::optional<uint64_t> misses;

@@ -111,6 +111,17 @@ private:
         return Distribution::of(std::move(tally.round_trips_ns)).percentile_ns[0].value_or(0);
     }
 
+    // Returns whether the engine took the direct path.
+    bool enter(const std::string &engine) {
+        slowest_ns_ = std::max(slowest_ns_, probe(engine, plan_.sizes.front()));
+        engines_.push_back(engine);
+        const auto datapath = stage_.datapath();
+        if (datapath && !datapath->text.empty() && !engine.ends_with(on_verbs))
+            result_.scene.notes.push_back(
+                fmt::format("Datapath of {}: {}.", engine, datapath->text));
+        return datapath && datapath->name == "direct";
+    }
+
     void choose_engines() {
         std::vector<std::string> refusals;
         std::set<std::string> reasons;
@@ -118,8 +129,8 @@ private:
             if (!plan_.compare && !engines_.empty())
                 break;
             try {
-                slowest_ns_ = std::max(slowest_ns_, probe(engine, plan_.sizes.front()));
-                engines_.push_back(engine);
+                if (enter(engine) && plan_.compare)
+                    enter(engine + std::string(on_verbs));
             } catch (const std::runtime_error &failure) {
                 if (plan_.engines.size() == 1 || stop_)
                     throw;
@@ -199,6 +210,7 @@ private:
         check_stop();
         Exchange exchange(stage_.open(entry.setup),
                           {window_for(entry.setup.size), plan_.timeout_ns}, round, stop_);
+        entry.figures.datapath = stage_.datapath();
         Tally unused;
         exchange.flood(warm_up_ns, unused);
         stage_.look();

@@ -29,6 +29,8 @@ public:
     [[nodiscard]] virtual Scene scene() const = 0;
     // Ends the contender before, if that is still there. The path is valid until close().
     virtual Path &open(const Setup &setup) = 0;
+    // Of the contender that was opened last.
+    [[nodiscard]] virtual std::optional<Datapath> datapath() const { return std::nullopt; }
     // What the answering side saw since the last call.
     virtual Inside look() = 0;
     virtual void close() = 0;

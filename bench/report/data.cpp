@@ -54,8 +54,14 @@ Json figures(Measure measure, const Point &point, const Contender &each) {
     return json;
 }
 
+Json datapath_json(const std::optional<Datapath> &datapath) {
+    return {{"datapath", datapath ? Json(datapath->name) : Json()},
+            {"blueflame", datapath ? or_null(datapath->blueflame) : Json()}};
+}
+
 Json contender_json(Measure measure, const Point &point, const Contender &each) {
     Json json = figures(measure, point, each);
+    json.update(datapath_json(each.datapath));
     Json &rounds = json["rounds"] = Json::array();
     for (const auto &figure : each.rounds)
         rounds.push_back(or_null(figure));

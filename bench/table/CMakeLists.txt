@@ -13,10 +13,13 @@ add_executable(table-round-no-stats ${core_sources} ${PROJECT_SOURCE_DIR}/user/p
 target_compile_definitions(table-round-no-stats PRIVATE LOWLAT_STATS=0)
 target_link_libraries(table-round-no-stats PRIVATE table-round-objects)
 
-add_executable(table-counted counted/main.c ${core_sources})
-target_include_directories(table-counted PRIVATE counted ${PROJECT_SOURCE_DIR})
-target_compile_options(table-counted PRIVATE -g)
-target_link_libraries(table-counted PRIVATE lowlat-client-static)
+add_executable(table-frames frames.cpp)
+target_link_libraries(table-frames PRIVATE lowlat-user)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    add_executable(table-instructions instructions.cpp)
+    target_link_libraries(table-instructions PRIVATE lowlat-user-verbs lowlat-bench)
+endif()
 
 add_executable(table-memory memory.cpp)
 target_link_libraries(table-memory PRIVATE lowlat-user)

@@ -11,6 +11,12 @@
 namespace lowlat::bench {
 namespace {
 
+Fields describe(const fpga::Target &target, const Datapath &datapath) {
+    Fields fields = to_fields(target);
+    add_fields(fields, datapath);
+    return fields;
+}
+
 class Answerer {
 public:
     Fields serve(const Fields &request) {
@@ -20,7 +26,7 @@ public:
         if (!place_.cpu)
             throw Failure(Cause::failed, "{} came before the greeting", quote(verb));
         if (verb == "open")
-            return to_fields(open(read_setup(request)));
+            return open(read_setup(request));
         if (verb == "look")
             return to_fields(look());
         if (verb == "connect")
@@ -62,14 +68,17 @@ private:
             .set("application_sleeps", application_sleeps_);
     }
 
-    fpga::Target open(const Setup &setup) {
+    Fields open(const Setup &setup) {
         close();
-        if (setup.engine == plain)
-            return loop_.emplace(place_.device, setup.size, slots_for(setup.size), setup.batch)
-                .target();
+        if (setup.engine == plain) {
+            loop_.emplace(place_.device, setup.size, slots_for(setup.size), setup.batch);
+            return describe(loop_->target(), {"verbs", std::nullopt, ""});
+        }
         if (!channels_)
             channels_.emplace();
-        return fpga::target_of(channels_->add(setup, place_));
+        const ChannelInfo info = channels_->add(setup, place_);
+        return describe(fpga::target_of(info),
+                        {info.datapath.value_or("verbs"), info.blueflame, info.datapath_text()});
     }
 
     void connect(const Peer &peer) {

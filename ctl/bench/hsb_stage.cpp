@@ -35,12 +35,15 @@ public:
 
     Path &open(const Setup &setup) override {
         path_.reset();
-        auto &path = path_.emplace(peer_device_, read_target(ask("open", to_fields(setup))),
-                                   scene_.peer_sleeps);
+        const Fields opened = ask("open", to_fields(setup));
+        datapath_ = read_datapath(opened);
+        auto &path = path_.emplace(peer_device_, read_target(opened), scene_.peer_sleeps);
         ask("connect",
             Fields().set("address", path.link().address().text()).set("qpn", path.link().qpn()));
         return path;
     }
+
+    [[nodiscard]] std::optional<Datapath> datapath() const override { return datapath_; }
 
     Inside look() override { return read_inside(ask("look", {})); }
 
@@ -117,6 +120,7 @@ private:
     Scene scene_;
     std::string peer_device_;
     bool soft_roce_ = false;
+    std::optional<Datapath> datapath_;
     std::optional<FpgaPath> path_;
 };
 

@@ -26,6 +26,10 @@ template <typename Condition> bool comes_true(Condition condition) {
     return true;
 }
 
+std::string engine_of(const Setup &setup) {
+    return setup.engine.substr(0, setup.engine.find(on_verbs));
+}
+
 bool is_ours(const ChannelInfo &info) { return info.name.starts_with(prefix) && !info.file; }
 
 Fd take_lock() {
@@ -45,7 +49,9 @@ Fd take_lock() {
 } // namespace
 
 Settings settings_for(const Setup &setup, Settings place) {
-    place.engine = setup.engine;
+    place.engine = engine_of(setup);
+    if (setup.engine.ends_with(on_verbs))
+        place.direct = Direct::off;
     place.slots = slots_for(setup.size);
     place.slot_size = setup.size;
     place.batch = setup.batch;
@@ -54,7 +60,7 @@ Settings settings_for(const Setup &setup, Settings place) {
 }
 
 Settings idle_settings_for(const Setup &setup, Settings place) {
-    place.engine = setup.engine;
+    place.engine = engine_of(setup);
     place.slots = 1;
     place.slot_size = smallest_message;
     place.idle_ns = 0;
@@ -117,9 +123,9 @@ void TemporaryChannels::remove_all() {
 
 ChannelInfo TemporaryChannels::add(const Setup &setup, const Settings &place) {
     remove();
-    uint32_t &idle = idle_[setup.engine];
+    uint32_t &idle = idle_[engine_of(setup)];
     const auto idle_name = [&](uint32_t number) {
-        return fmt::format("{}idle-{}-{}", prefix, setup.engine, number);
+        return fmt::format("{}idle-{}-{}", prefix, engine_of(setup), number);
     };
     for (; idle > setup.idle_channels; idle--)
         remove(idle_name(idle));

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include "ctl/daemon_client.hpp"
+#include "ctl/host/check_channels.hpp"
 #include "ctl/host/commands.hpp"
 #include "host/doctor/input.hpp"
 #include "host/doctor/live.hpp"
@@ -20,9 +22,24 @@ Case examine(const std::string &source, doctor::Host host) {
     return {source, std::move(host), std::move(diagnosis)};
 }
 
+// Doctor needs no lowlatd, but only that knows how its channels drive their NICs.
+std::vector<ChannelInfo> channels_if_any() {
+    try {
+        return DaemonClient().call<std::vector<ChannelInfo>>("ListChannels");
+    } catch (const Failure &) {
+        return {};
+    }
+}
+
+Case examine_this_host() {
+    Case here = examine("this host", doctor::read_live({}, doctor::real_probes()));
+    doctor::check_channels(channels_if_any(), here.diagnosis);
+    return here;
+}
+
 std::vector<Case> examine_all(const std::vector<std::string> &files) {
     if (files.empty())
-        return {examine("this host", doctor::read_live({}, doctor::real_probes()))};
+        return {examine_this_host()};
     std::vector<Case> cases;
     for (const std::string &path : files) {
         const std::string source = path == "-" ? "standard input" : printable(path);

@@ -6,3 +6,7 @@ file(CREATE_LINK ../lowlat-tune.service ${CMAKE_CURRENT_BINARY_DIR}/wants/lowlat
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lowlat-tune.service DESTINATION lib/systemd/system)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/wants/lowlat-tune.service
     DESTINATION lib/systemd/system/multi-user.target.wants)
+
+configure_file(lowlat-retune.service.in lowlat-retune.service @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/lowlat-retune.service DESTINATION lib/systemd/system)
+install(FILES 90-lowlat-retune.rules DESTINATION lib/udev/rules.d)

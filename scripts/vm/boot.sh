@@ -4,22 +4,27 @@
 
 # shellcheck source=scripts/vm/kernel.sh
 . "$ROOT/scripts/vm/kernel.sh"
+# shellcheck source=scripts/vm/connectx.sh
+. "$ROOT/scripts/vm/connectx.sh"
 
+guest_nic=rxe
 PATH=$PATH:/usr/sbin:/sbin
 
-# Lets lowlatd find the module by name. The guest lays the current build over this copy.
+# Lets lowlatd find the modules by name. The guest lays the current build over these copies.
 index_module() {
     local kernel=$1 module=$2 release modules
     release=$(<"$kernel/release")
     modules=$kernel/lib/modules/$release
-    ! grep -qs '^updates/lowlat.ko' "$modules/modules.dep" || return 0
+    ! grep -qs '^updates/lowlat_mlx5.ko' "$modules/modules.dep" || return 0
     mkdir -p "$modules/updates"
-    cp "$module" "$modules/updates/"
+    cp "${module%.ko}"{,_mlx5}.ko "$modules/updates/"
     depmod -b "$kernel" "$release"
 }
 
 make_initramfs() {
     local kernel=$1 system=$2 tree=$3 count=10 path
+    local drivers=(virtio_pci virtio_console 9pnet_virtio 9p overlay)
+    ! is_arm64 "${kernel##*/}" || drivers+=(virtio_iommu)
     mkdir -p "$tree"/{bin,modules}
     # Unpacked, because installing it would replace the host's own busybox.
     local busybox=${system:-$CACHE/busybox}
@@ -31,23 +36,28 @@ make_initramfs() {
         count=$((count + 1))
         xzcat -f "$path" >"$tree/modules/$count.ko"
     done < <(modprobe -d "$kernel" -S "$(<"$kernel/release")" -C /dev/null --show-depends \
-        -a virtio_pci virtio_console 9pnet_virtio 9p overlay |
+        -a "${drivers[@]}" |
         awk '$1 == "insmod" && !seen[$2]++ { print $2 }')
     (cd "$tree" && find . | cpio -o -H newc --quiet)
 }
 
 # Sets $qemu to the start of a command for that kernel, and $boot_options to its command line.
 choose_machine() {
-    qemu=(timeout --foreground "${LOWLAT_VM_TIMEOUT:-0}")
+    local architecture=x86_64 words
+    ! is_arm64 "$1" || architecture=aarch64
+    words=qemu-system-$architecture
+    [ "$guest_nic" = rxe ] || words=$(new_qemu $architecture)
+    mapfile -t qemu <<<"$words"
+    qemu=(timeout --foreground "${LOWLAT_VM_TIMEOUT:-0}" "${qemu[@]}")
     # QEMU can run stale code on one CPU while another patches it, as a booting kernel often does.
     boot_options="quiet panic=-1 softlockup_panic=1 mitigations=off cryptomgr.notests maxcpus=1"
     # It translates a program anew at each new address.
     boot_options+=" norandmaps"
     if is_arm64 "$1"; then
-        qemu+=(qemu-system-aarch64 -M virt -accel 'tcg,thread=multi' -cpu 'max,pauth-impdef=on')
+        qemu+=(-M virt -accel 'tcg,thread=multi' -cpu 'max,pauth-impdef=on')
         boot_options+=" console=ttyAMA0"
     else
-        qemu+=(qemu-system-x86_64 -M q35)
+        qemu+=(-M q35)
         if [ "${LOWLAT_KVM:-}" = 1 ]; then
             qemu+=(-accel kvm -cpu host)
         else
@@ -62,6 +72,7 @@ choose_machine() {
 run_qemu() {
     local name=$1 kernel=$2 job=$3 share=security_model=none,multidevs=remap
     choose_machine "$name"
+    [ "$guest_nic" = rxe ] || add_connectx "$name" "$job"
     [ -z "${boot_link:-}" ] || qemu+=(-netdev "socket,id=link,$boot_link"
         -device "virtio-net-pci,netdev=link,mac=${boot_mac:-},host_mtu=4200,romfile=")
     exec "${qemu[@]}" -no-reboot -pidfile "$job/qemu.pid" -serial "file:$job/console" \
@@ -74,9 +85,15 @@ run_qemu() {
 }
 
 # boot KERNEL CMD...: runs CMD as root in the current folder, and gives its output and status.
+# $guest_nic is rxe or connectx.
 # For a pair of guests, $boot_link and $boot_mac make an eth0, and $boot_job is their /run/job.
 boot() (
-    local name=$1 system='' programs=$BUILD kernel module job guest='' folder=$PWD command=("${@:2}")
+    local name=$1 system='' programs=$BUILD kernel module job guest='' model='' folder=$PWD
+    local command=("${@:2}")
+    if [ "$guest_nic" = connectx ]; then
+        build_programs connectx-model
+        choose_machine "$name"
+    fi
     if is_arm64 "$name"; then
         need arm64
         system=$(arm64_root)
@@ -91,7 +108,7 @@ boot() (
     index_module "$kernel" "$module"
 
     job=${boot_job:-$(mktemp -d)}
-    trap '[ -z "$guest" ] || kill "$guest" 2>/dev/null; rm -rf "$job"' EXIT
+    trap 'kill $guest $model 2>/dev/null || true; rm -rf "$job"' EXIT
     make_initramfs "$kernel" "$system" "$job/tree" >"$job/initramfs"
     cp "$ROOT/scripts/vm/guest-init.sh" "$job/"
     printf '%s\n' "$ROOT" "$kernel" "$folder" >"$job/host-folders"
@@ -100,6 +117,7 @@ boot() (
     declare -p ROOT BUILD programs host_path kernel module folder command >"$job/job"
     mkfifo "$job/stdout" "$job/stderr"
 
+    [ "$guest_nic" = rxe ] || start_model "$job"
     run_qemu "$name" "$kernel" "$job" </dev/null &
     guest=$!
     # Opened for writing too, so that the readers end even if QEMU never starts.
@@ -108,10 +126,12 @@ boot() (
     cat <&5 3>&- 4>&- &
     cat <&6 >&2 3>&- 4>&- &
     wait "$guest" || true
-    guest=
+    [ -z "$model" ] || kill "$model" 2>/dev/null || true
+    guest='' model=''
     exec 3>&- 4>&-
     wait
 
+    ! grep -s . "$job/connectx/faults" >&2 || die "the ConnectX model found the faults above" 125
     if [ ! -s "$job/status" ]; then
         [ ! -e "$job/console" ] || tail -n 80 "$job/console" >&2
         die "the guest stopped before the command ended; its console is above" 125
@@ -119,15 +139,20 @@ boot() (
     exit "$(<"$job/status")"
 )
 
-# Takes "--kernel V" off the front of "$@" into $guest_kernel, leaving the rest in $arguments.
-# shellcheck disable=SC2034 # the caller reads both
-take_kernel_option() {
+# Takes "--kernel V" and "--nic N" off the front of "$@" into $guest_kernel and $guest_nic, leaving
+# the rest in $arguments.
+# shellcheck disable=SC2034 # the caller reads them
+take_guest_options() {
     guest_kernel=6.1
-    case ${1:-} in
-    --kernel) guest_kernel=${2:-} && shift $(($# > 1 ? 2 : 1)) ;;
-    --kernel=*) guest_kernel=${1#*=} && shift ;;
-    esac
+    while true; do
+        case ${1:-} in
+        --kernel | --nic) printf -v "guest_${1#--}" %s "${2:-}" && shift $(($# > 1 ? 2 : 1)) ;;
+        --kernel=* | --nic=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" ;;
+        *) break ;;
+        esac
+    done
     [[ " $KERNELS " == *" $guest_kernel "* ]] ||
         die "--kernel: '$guest_kernel' is not valid; use one of: $KERNELS" 2
+    [[ $guest_nic == @(rxe|connectx) ]] || die "--nic: '$guest_nic' is not valid; use rxe or connectx" 2
     arguments=("$@")
 }

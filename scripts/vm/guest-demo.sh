@@ -26,4 +26,14 @@ show lowlatctl stats syndromes
 lowlatctl stats syndromes --json | jq -e --argjson frames "$frames" '.channels[0] |
     [.rx_messages, .tx_messages, .rx_lost, .rx_dropped] == [$frames, $frames, 0, 0]' >/dev/null
 printf '\nAll %s frames were answered, and none was lost.\n' "$frames"
-echo "These times are emulated (QEMU and Soft-RoCE): they say nothing about a real NIC."
+if ! on_connectx; then
+    echo "These times are emulated (QEMU and Soft-RoCE): they say nothing about a real NIC."
+    exit
+fi
+
+printf '\n%s\n\n' "$(lowlatctl channel show syndromes | grep ^datapath)"
+counts=$(connectx counts "$(lowlatctl channel show syndromes --json | jq .qpn)")
+jq -r '"What crossed PCIe for the replies, modelled:",
+    "  \(.blueflames) came by BlueFlame, and \(.doorbells) doorbells rang for the rest",
+    "  the NIC read \(.wqe_reads) WQEs and \(.payload_reads) payloads"' <<<"$counts"
+echo "These times are emulated (QEMU and a model of the card): they say nothing about a real NIC."

@@ -22,6 +22,7 @@ set_up() {
 
     mount --bind "$kernel/$modules" "$modules"
     mount --bind "$module" "$modules/updates/lowlat.ko"
+    mount --bind "${module%.ko}_mlx5.ko" "$modules/updates/lowlat_mlx5.ko"
     cp "$programs"/bin/* /usr/local/bin/
     cp -P "$programs"/lib/* /usr/local/lib/
     cp "$ROOT/packaging/org.lowlat.Daemon1.conf" /etc/dbus-1/system.d/

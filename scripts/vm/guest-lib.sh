@@ -2,6 +2,9 @@
 # shellcheck shell=bash
 # For scripts that run in a guest.
 
+# shellcheck source=scripts/vm/guest-nic.sh
+. "$(dirname "${BASH_SOURCE[0]}")/guest-nic.sh"
+
 export KERNEL_COMPLAINTS='WARNING:|BUG|Oops|Call [Tt]race|rcu.*stall|blocked for more than'
 DAEMON_LOG=/run/lowlatd.log
 DAEMON_PID=/run/lowlatd.pid

@@ -91,7 +91,7 @@ kernel_dir() {
     echo "$dir"
 }
 
-# build_module NAME [MAKE ARGUMENT...]: builds lowlat.ko for that guest kernel; prints its path.
+# build_module NAME [MAKE ARGUMENT...]: builds the modules for that guest kernel; prints lowlat.ko's path.
 build_module() {
     local name=$1 kernel tree=$BUILD/kernel/$1
     shift

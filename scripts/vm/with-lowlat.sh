@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# In a guest: starts lowlatd with rxe0 at 192.0.2.1, runs a command, takes it all down again, and
-# fails with status 125 on a kernel warning, a leak, or a module that will not unload.
+# In a guest: starts lowlatd with the NIC at 192.0.2.1, runs a command, and takes it all down again.
+# It fails with status 125 on a kernel warning, a leak, a module that will not unload, or a fault
+# that the ConnectX model found.
 
 [ -e /run/job/job ] || { echo "This runs only inside ./dev vm" >&2 && exit 2; }
 # shellcheck source=scripts/vm/guest-lib.sh
@@ -28,12 +29,12 @@ take_down() {
     rm -rf /etc/lowlat
     lowlatd --unload || fault "the module cannot be unloaded"
     ! rdma resource show qp | grep lowlat >&2 || fault "a queue pair leaked"
-    for name in /sys/class/infiniband/*; do
+    for name in /sys/class/infiniband/rxe*; do
         [ ! -e "$name" ] || rdma link delete "${name##*/}"
     done
     ip -all netns delete
     for name in /sys/class/net/*; do
-        # The links of a pair of guests, and loopback, are not ours.
+        # Loopback, a ConnectX and the link between two guests are not ours.
         [[ $name == */@(lo|eth*) ]] || ip link delete "${name##*/}" 2>/dev/null
     done
     [ "$(pinned_pages)" -eq "$pinned_before" ] || fault "pinned pages leaked"
@@ -56,10 +57,7 @@ check_kernel() {
 processes_before=$(user_processes)
 pinned_before=$(pinned_pages)
 
-ip link add dummy0 type dummy 2>/dev/null
-ip link set dummy0 mtu 4200 up
-ip address add 192.0.2.1/24 dev dummy0
-rdma link add rxe0 type rxe netdev dummy0
+set_up_nic || fault "the NIC did not come up"
 
 status=125
 if start_daemon; then
@@ -70,5 +68,9 @@ if start_daemon; then
 fi
 take_down
 check_kernel
+if [ -s $MODEL/faults ]; then
+    fault "the ConnectX model found: $(head $MODEL/faults)"
+    : >$MODEL/faults
+fi
 [ "$faults" -eq 0 ] || exit 125
 exit "$status"

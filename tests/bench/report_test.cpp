@@ -46,7 +46,8 @@ TEST_CASE("JSON and CSV keep their fields") {
           "'poll_interval_ns':45,'misses':2,'min_ns':3000,'p50_ns':3000,'p99_ns':null,"
           "'p999_ns':null,'p9999_ns':null,'max_ns':7000,'mean_ns':4000,'sent_late_ns':20,"
           "'poller_ns':700,'application_ns':300,'rest_ns':2980,'worst_sent_late_ns':30,"
-          "'worst_application_ns':400,'worst_inside_ns':1500,'rounds':[3000.0],'histogram':["
+          "'worst_application_ns':400,'worst_inside_ns':1500,"
+          "'datapath':null,'blueflame':null,'rounds':[3000.0],'histogram':["
           "{'low_ns':2816,'high_ns':3071,'count':3},{'low_ns':6656,'high_ns':7167,'count':1}]}],"
           "'comparisons':[{'contender':'kernel','against':'plain','ratio':0.5,'low':0.25,"
           "'high':0.75,'verdict':'faster'}]}]}");

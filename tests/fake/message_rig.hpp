@@ -40,15 +40,15 @@ public:
 
     // Returns false if no receive is posted. On ud the `text` starts with a GRH.
     bool land(std::string_view text, uint32_t qpn = 0, std::optional<uint32_t> immediate = {}) {
-        if (port.arrived == port.receives_posted)
+        if (verbs.arrived == verbs.receives_posted)
             return false;
-        fake_receive &receive = port.receives[port.arrived % FAKE_RECEIVES];
-        const lowlat_landing &landing = receive.landing;
+        fake_receive &receive = verbs.receives[verbs.arrived % FAKE_RECEIVES];
+        const lowlat_receive_request &request = receive.request;
         receive.sender_qpn = qpn;
         arrive({immediate ? 1 : 0, immediate.value_or(0), static_cast<uint32_t>(text.size())});
-        for (const auto &[part, size] : {std::pair<uint8_t *, size_t>(landing.grh, LOWLAT_GRH_SIZE),
-                                         {landing.payload, landing.size},
-                                         {landing.spill, LOWLAT_MAX_DATAGRAM}})
+        for (const auto &[part, size] : {std::pair<uint8_t *, size_t>(request.grh, LOWLAT_GRH_SIZE),
+                                         {request.payload, request.size},
+                                         {request.spill, LOWLAT_MAX_DATAGRAM}})
             if (part != nullptr)
                 text.remove_prefix(text.copy(reinterpret_cast<char *>(part), size));
         fake_require(text.empty());

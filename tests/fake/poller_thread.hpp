@@ -39,7 +39,7 @@ private:
         eventfd_t kicks = 0;
         if (lowlat_engine_park(&rig.engine))
             eventfd_read(kick_.get(), &kicks);
-        lowlat_engine_resume(&rig.engine, rig.port.now);
+        lowlat_engine_resume(&rig.engine, rig.os.now);
     }
 
     Fd kick_{eventfd(0, 0)};

@@ -9,6 +9,8 @@ namespace {
 
 const size_t page_size = static_cast<size_t>(getpagesize());
 
+constexpr uint8_t local_length = 1; // a ConnectX's syndrome
+
 void require(bool condition, const char *what) {
     if (!condition)
         throw std::logic_error(what);
@@ -23,56 +25,79 @@ std::string pattern(uint64_t number, size_t size) {
     return bytes;
 }
 
-Rig::Rig(const lowlat_settings &settings) : memfd(memfd_create("rig", MFD_CLOEXEC)) {
+Card usual_card() {
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing sets the environment
+    return std::getenv("LOWLAT_TEST_DIRECT") != nullptr ? Card(std::in_place) : std::nullopt;
+}
+
+Rig::Rig(const lowlat_settings &settings, const Card &shape)
+    : memfd(memfd_create("rig", MFD_CLOEXEC)) {
     require(lowlat_settings_valid(&settings), "invalid settings");
     lowlat_layout layout{};
     lowlat_layout_plan(&layout, &settings, static_cast<uint32_t>(page_size));
     require(ftruncate(memfd.get(), static_cast<off_t>(layout.size)) == 0, "no memory");
 
     // One page past the end of the file, so that an access just out of range faults.
-    void *memory =
+    void *mapping =
         mmap(nullptr, layout.size + page_size, PROT_READ | PROT_WRITE, MAP_SHARED, memfd.get(), 0);
-    require(memory != MAP_FAILED, "no mapping");
-    port.memory = static_cast<uint8_t *>(memory);
-    port.memory_size = layout.size;
-    port.now = 1'000'000'000;
-    port.max_inline = FAKE_INLINE;
-    port.notify_fd = notify.get();
+    require(mapping != MAP_FAILED, "no mapping");
+    memory = {static_cast<uint8_t *>(mapping), layout.size};
+    verbs.memory = memory.data();
+    verbs.memory_size = memory.size();
+    os.now = 1'000'000'000;
+    os.notify_fd = notify.get();
 
     path.mtu = LOWLAT_MAX_DATAGRAM;
     private_memory_.resize(lowlat_engine_private_size(&settings, &layout));
-    lowlat_engine_init(&engine, &settings, &layout, &port, private_memory_.data());
-    lowlat_engine_set_memory(&engine, memory);
+    lowlat_engine_init(&engine, &settings, &layout, &os, private_memory_.data());
+    lowlat_engine_set_memory(&engine, memory.data());
+    if (shape && settings.wire == LOWLAT_WIRE_HSB) {
+        card.emplace(*shape).register_memory(memory);
+        require(lowlat_nic_use_connectx(&engine.nic, &card->queues(), shape->receives),
+                "queues that the direct path refuses");
+        lowlat_connectx_set_region(&engine.nic.connectx, memory.data(), 0, user::VirtualCard::lkey);
+    } else {
+        lowlat_nic_use_verbs(&engine.nic, &verbs, FAKE_RECEIVES, FAKE_INLINE);
+    }
     lowlat_engine_set_state(&engine, LOWLAT_STATE_UP, 1);
-    reset_port(settings.wire != LOWLAT_WIRE_LOOP);
-    lowlat_engine_take_over(&engine, port.now);
-    port.notifications = 0;
+    reset_nic(settings.wire != LOWLAT_WIRE_LOOP);
+    lowlat_engine_take_over(&engine, os.now);
+    os.notifications = 0;
 }
 
-Rig::~Rig() { munmap(port.memory, port.memory_size + page_size); }
+Rig::~Rig() { munmap(memory.data(), memory.size() + page_size); }
 
 void Rig::attach(uint32_t flags) {
     drain();
     lowlat_engine_attach(&engine, flags);
-    require(lowlat_ring_understands(port.memory), "a header that the client refuses");
-    scratch_.assign(lowlat_ring_scratch_words(port.memory), 0xdeadbeef);
-    lowlat_ring_init(&ring, port.memory, scratch_.data());
+    require(lowlat_ring_understands(memory.data()), "a header that the client refuses");
+    scratch_.assign(lowlat_ring_scratch_words(memory.data()), 0xdeadbeef);
+    lowlat_ring_init(&ring, memory.data(), scratch_.data());
 }
 
 void Rig::detach() {
     drain();
     if (lowlat_engine_must_recall_sends(&engine))
-        reset_port(true);
+        reset_nic(true);
     lowlat_engine_detach(&engine);
 }
 
-void Rig::reset_port(bool connected) {
-    port.send_failed = false;
-    port.polled = port.arrived;
-    port.receives_posted =
-        port.arrived + (connected && engine.settings.wire == LOWLAT_WIRE_HSB ? FAKE_RECEIVES : 0);
-    port.reaped = port.transmitted = port.posted;
-    lowlat_engine_port_reset(&engine, connected ? &path : nullptr);
+void Rig::reset_nic(bool connected) {
+    verbs.send_failed = false;
+    verbs.receives_posted = verbs.polled = verbs.arrived;
+    verbs.reaped = verbs.transmitted = verbs.posted;
+    if (card) {
+        card->reset();
+        lowlat_connectx_reset(&engine.nic.connectx);
+    }
+    if (connected && engine.settings.wire == LOWLAT_WIRE_HSB)
+        require(lowlat_nic_fill_receives(&engine.nic), "no receives");
+    lowlat_engine_nic_reset(&engine, connected ? &path : nullptr);
+}
+
+void Rig::limit_inline(uint32_t most) {
+    if (!card)
+        engine.nic.max_inline = most;
 }
 
 std::optional<uint64_t> Rig::maybe(lowlat_counter counter) const {
@@ -88,8 +113,21 @@ void Rig::drain() {
 }
 
 void Rig::arrive(fake_arrival arrival) {
-    require(port.arrived != port.receives_posted, "no receive was posted");
-    port.arrivals[port.arrived++ % FAKE_RECEIVES] = arrival;
+    bool was_posted = verbs.arrived != verbs.receives_posted;
+    if (!card)
+        verbs.arrivals[verbs.arrived++ % FAKE_RECEIVES] = arrival;
+    else if (arrival.kind > 0)
+        was_posted = card->complete_write(arrival.immediate, arrival.length);
+    else
+        was_posted = arrival.kind == 0 ? card->receive_send({}) : card->fail_receive(local_length);
+    require(was_posted, "no receive was posted");
+}
+
+void Rig::fail_a_send() {
+    if (card)
+        card->fail_send(local_length);
+    else
+        verbs.send_failed = true;
 }
 
 void Rig::frames(uint32_t count) {
@@ -97,7 +135,7 @@ void Rig::frames(uint32_t count) {
     const uint32_t earlier_packets = (pair.slot_size - 1) / packet_size;
     for (; count != 0; count--) {
         pattern(number, pair.slot_size)
-            .copy(reinterpret_cast<char *>(port.memory) + pair.rx_slots_offset +
+            .copy(reinterpret_cast<char *>(memory.data()) + pair.rx_slots_offset +
                       size_t{page} * pair.slot_stride,
                   pair.slot_size);
         arrive({1, (psn + earlier_packets) << 12U | page,
@@ -112,13 +150,19 @@ void Rig::skip(uint32_t count) {
     page = (page + count) % engine.settings.slots;
 }
 
-// Borrowed memory is read only now, so a slot that was reused too early shows.
+// A send that is not inline is read only now, so a slot that was reused too early shows.
 std::vector<std::string> Rig::transmit(uint32_t most) {
     std::vector<std::string> payloads;
-    for (; port.transmitted != port.posted && payloads.size() < most; port.transmitted++) {
-        const fake_send &send = port.sends[port.transmitted % LOWLAT_PORT_SENDS];
-        const uint8_t *bytes = send.borrowed ? send.payload : send.copy;
-        payloads.emplace_back(bytes, bytes + send.length);
+    while (card && payloads.size() < most) {
+        const auto sent = card->transmit();
+        if (!sent)
+            break;
+        payloads.emplace_back(sent->payload.begin(), sent->payload.end());
+    }
+    for (; verbs.transmitted != verbs.posted && payloads.size() < most; verbs.transmitted++) {
+        const fake_send &send = *fake_send_at(&verbs, verbs.transmitted);
+        const uint8_t *bytes = send.request.is_inline ? send.copy : send.request.payload;
+        payloads.emplace_back(bytes, bytes + send.request.length);
     }
     return payloads;
 }

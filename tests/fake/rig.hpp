@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
-// An engine on the fake port, with an FPGA at one end and a client's ring at the other.
+// An engine on a fake NIC, with an FPGA at one end and a client's ring at the other.
 #pragma once
 
 extern "C" {
 #include "core/engine.h"
+#include "tests/fake/lowlat_verbs.h"
 }
 
 #include "model/handle.hpp"
+#include "user/virtual_card.hpp"
 
 #include <lowlat/ring.h>
 
@@ -33,9 +35,15 @@ inline std::string bytes_of(const lowlat_message &message) {
     return {static_cast<const char *>(message.data), message.length};
 }
 
+// With nothing, the fake verbs. Only hsb takes the direct path.
+using Card = std::optional<user::VirtualCard::Shape>;
+
+// The virtual card if LOWLAT_TEST_DIRECT is set.
+Card usual_card();
+
 class Rig {
 public:
-    explicit Rig(const lowlat_settings &settings);
+    explicit Rig(const lowlat_settings &settings, const Card &shape = usual_card());
     Rig(const Rig &) = delete;
     Rig &operator=(const Rig &) = delete;
     Rig(Rig &&) = delete;
@@ -45,20 +53,22 @@ public:
     // The control plane.
     void attach(uint32_t flags = 0);
     void detach();
-    void reset_port(bool connected);
+    void reset_nic(bool connected);
+    void limit_inline(uint32_t most); // on verbs
     [[nodiscard]] std::optional<uint64_t> maybe(lowlat_counter counter) const;
     [[nodiscard]] uint64_t count(lowlat_counter counter) const { return maybe(counter).value(); }
 
     // The poller. Time stands still unless a test moves it.
-    bool poll() { return lowlat_engine_poll(&engine, port.now); }
+    bool poll() { return lowlat_engine_poll(&engine, os.now); }
     void drain();
-    void pass(uint64_t ns) { lowlat_store(&port.now, port.now + ns); }
+    void pass(uint64_t ns) { lowlat_store(&os.now, os.now + ns); }
 
     // The FPGA. A frame's payload is pattern() of its number, which counts skipped frames too.
     void frames(uint32_t count = 1);
     void skip(uint32_t count);
     void arrive(fake_arrival arrival);
     std::vector<std::string> transmit(uint32_t most = UINT32_MAX);
+    void fail_a_send();
     uint64_t number = 0;
     uint32_t psn = 0;
     uint32_t page = 0;
@@ -73,7 +83,10 @@ public:
         return lowlat_ring_overrun(&ring, message.sequence);
     }
 
-    lowlat_port port{};
+    std::span<uint8_t> memory;
+    lowlat_os os{};
+    lowlat_verbs verbs{};
+    std::optional<user::VirtualCard> card;
     lowlat_path path{};
     lowlat_engine engine{};
     lowlat_ring ring{};

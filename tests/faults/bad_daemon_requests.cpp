@@ -110,7 +110,7 @@ std::string wild_text(Random &random) {
                                                    "loop",
                                                    "user",
                                                    "kernel",
-                                                   "rxe0",
+                                                   guest_device(),
                                                    "root",
                                                    "../x",
                                                    "%n%s",
@@ -154,8 +154,12 @@ Words wild_words(Random &random) {
                                                   "wire "};
     static const std::vector<Words> sound = {
         {{"wire", "loop"}, {"slots", "4"}, {"idle", "0"}},
-        {{"wire", "ud"}, {"slots", "4"}, {"idle", "0"}, {"device", "rxe0"}},
-        {{"wire", "hsb"}, {"slots", "4"}, {"idle", "0"}, {"device", "rxe0"}, {"engine", "user"}},
+        {{"wire", "ud"}, {"slots", "4"}, {"idle", "0"}, {"device", guest_device()}},
+        {{"wire", "hsb"},
+         {"slots", "4"},
+         {"idle", "0"},
+         {"device", guest_device()},
+         {"engine", "user"}},
         {{"peer", "192.0.2.9"}, {"qpn", "2"}}};
     Words words = sound.at(random.below(sound.size()));
     for (uint32_t faults = random.below(3); faults != 0; faults--)

@@ -16,7 +16,7 @@ namespace {
 constexpr uint32_t wires = 4;
 
 std::string name_of(uint32_t wire) { return fmt::format("junk{}", wire); }
-std::string device_of(uint32_t wire) { return wire == LOWLAT_WIRE_LOOP ? "" : "rxe0"; }
+std::string device_of(uint32_t wire) { return wire == LOWLAT_WIRE_LOOP ? "" : guest_device(); }
 
 void spoil(Random &random, std::span<std::byte> bytes) {
     for (uint32_t faults = random.below(3); faults != 0 && bytes.size() >= 4; faults--) {
@@ -84,8 +84,8 @@ private:
     }
 
     int create(uint32_t wire) {
-        auto request =
-            create_request(name_of(wire), wire, random_.below(2) == 0 ? "rxe0" : "", memories_[0]);
+        auto request = create_request(name_of(wire), wire,
+                                      random_.below(2) == 0 ? guest_device() : "", memories_[0]);
         request.memory = memory(wire);
         request = spoilt(random_, request);
         const int result = call(LOWLAT_IOC_CREATE, request);
@@ -96,7 +96,7 @@ private:
 
     int bind(uint32_t wire) {
         auto request = request_for<lowlat_ioc_bind>(name_of(wire));
-        std::string("rxe0").copy(request.device, random_.one_of({0, 4}));
+        guest_device().copy(request.device, random_.one_of({0, 4}));
         request.memory = memory(wire);
         request.port = 1;
         return call(LOWLAT_IOC_BIND, spoilt(random_, request));

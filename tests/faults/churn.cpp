@@ -16,7 +16,7 @@ Words small_channel(const std::string &engine, const std::string &wire) {
     Words words = {{"wire", wire}, {"engine", engine}, {"slots", "16"},
                    {"cpu", "1"},   {"idle", "0"},      {"slot_size", "64"}};
     if (wire != "loop")
-        words.insert({{"device", "rxe0"}, {"peer", "192.0.2.9"}, {"qpn", "2"}});
+        words.insert({{"device", guest_device()}, {"peer", "192.0.2.9"}, {"qpn", "2"}});
     return words;
 }
 

@@ -77,7 +77,7 @@ public:
              {LOWLAT_WIRE_LOOP, LOWLAT_WIRE_HSB, LOWLAT_WIRE_RC, LOWLAT_WIRE_UD})
             fail_each(
                 fmt::format("create {}", wire_name(wire)), [&] { start(); },
-                [&] { return create(wire, wire == LOWLAT_WIRE_LOOP ? "" : "rxe0"); },
+                [&] { return create(wire, wire == LOWLAT_WIRE_LOOP ? "" : guest_device()); },
                 [&] { return !module_.has(name); });
         fail_ioctls();
         fail_commands();
@@ -85,7 +85,7 @@ public:
     }
 
 private:
-    void start(uint32_t wire = 0, const std::string &device = "rxe0") {
+    void start(uint32_t wire = 0, const std::string &device = guest_device()) {
         given_ = Fd();
         module_.remove(name);
         memory_ = Memfd::create(name, small_memory);
@@ -123,7 +123,7 @@ private:
         const auto with_device = [&] { start(LOWLAT_WIRE_HSB); };
         fail_each(
             "bind a device", [&] { start(LOWLAT_WIRE_HSB, ""); },
-            [&] { return bind("rxe0", memory_); });
+            [&] { return bind(guest_device(), memory_); });
         fail_each("bind fresh memory", with_device, [&] { return bind("", fresh_); });
         fail_each(
             "attach",

@@ -66,7 +66,7 @@ lowlat_path some_path() {
         std::ranges::copy(std::array{0xff, 0xff, 192, 0, 2, host}, &(*gid)[10]);
     path.peer_mac[0] = 2;
     path.hop_limit = 64;
-    path.gid_index = 1;
+    path.gid_index = static_cast<uint32_t>(std::stoul(from_guest("GID_INDEX")));
     path.mtu = 1024;
     path.peer_qpn = 2;
     return path;

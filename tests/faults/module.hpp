@@ -20,7 +20,7 @@ lowlat_ioc_memory describe(const Memfd &memory);
 lowlat_ioc_create create_request(const std::string &name, uint32_t wire, const std::string &device,
                                  const Memfd &memory);
 
-// From the guest's rxe0 to an address that nobody has.
+// From the guest's NIC to an address that nobody has.
 lowlat_path some_path();
 lowlat_address some_group();
 

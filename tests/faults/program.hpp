@@ -26,6 +26,15 @@ template <typename Result> Result check_call(Result result, const char *what) {
     return result;
 }
 
+// One of the variables that scripts/vm/guest-nic.sh exports.
+inline std::string from_guest(const char *variable) {
+    const char *value = secure_getenv(variable);
+    require(value != nullptr, "{} is not set; this runs only in a guest", variable);
+    return value;
+}
+
+inline std::string guest_device() { return from_guest("DEVICE"); }
+
 // Mostly at the edges, where checks go wrong.
 inline uint32_t wild(Random &random, uint32_t limit) {
     return random.one_of({0, 1, limit - 1, limit, limit + 1, random.below(limit + 1), 0x7fffffff,

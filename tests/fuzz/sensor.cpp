@@ -7,7 +7,7 @@
 #include <lowlat/ring.h>
 
 extern "C" {
-#include "core/hsb.h"
+#include "core/wire/hsb_numbering.h"
 #include "libclient/channel.h"
 }
 
@@ -113,7 +113,7 @@ void check_metadata(std::string_view input) {
     require(frame.check_crc(wire, read) == -EBADMSG, "a frame with a wrong bit fails");
 }
 
-// The steps of core/frames.c.
+// The steps of core/wire/hsb.c.
 lowlat_hsb_surprise arrive(lowlat_hsb &hsb, uint32_t immediate, uint32_t tail) {
     const uint32_t before = hsb.position;
     lowlat_hsb explained = hsb;

@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 # A kernel's logic on a CPU. A warp's lanes are coroutines, which only UBSan can follow.
 set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS "${core_options}")
-add_executable(device-logic device_test.cpp qec_test.cpp ../fake/rig.cpp ${core_sources})
+add_executable(device-logic device_test.cpp qec_test.cpp ../fake/rig.cpp ../../user/virtual_card.cpp
+    ${core_sources})
 target_include_directories(device-logic PRIVATE ../fake ${PROJECT_SOURCE_DIR})
 target_compile_options(device-logic PRIVATE -fsanitize=undefined -fno-sanitize-recover=all
     $<$<COMPILE_LANGUAGE:CXX>:-O0>)

@@ -22,11 +22,11 @@ private:
     std::vector<uint32_t> scratch_;
 };
 
-// An engine on the fake port, attached to as a kernel's host would.
+// An engine on the fake NIC, attached to as a kernel's host would.
 struct DeviceRig : Rig {
     explicit DeviceRig(const lowlat_settings &settings)
         : Rig(settings),
-          handle((attach(LOWLAT_ATTACH_TAGGED_WORDS | LOWLAT_ATTACH_KEEP_HOT), port.memory)) {}
+          handle((attach(LOWLAT_ATTACH_TAGGED_WORDS | LOWLAT_ATTACH_KEEP_HOT), memory.data())) {}
 
     // One turn of the poller and of the NIC.
     void step() {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// device::Channel, by a thread and by a warp, against the engine on the fake port.
+// device::Channel, by a thread and by a warp, against the engine on the fake NIC.
 #include "tests/catch.hpp"
 #include "tests/gpu/device_rig.hpp"
 #include "tests/gpu/numbered.hpp"
@@ -86,7 +86,7 @@ TEMPLATE_TEST_CASE("frames are answered and released in any order", "", OneLane,
     const uint32_t slots = setup.one_of({1, 2, 5, 8});
     const uint32_t size = setup.one_of({8, 32, 90, 200});
     DeviceRig rig(hsb(slots, size));
-    rig.port.max_inline = setup.one_of({0, FAKE_INLINE});
+    rig.limit_inline(setup.one_of({0, FAKE_INLINE}));
 
     // The FPGA sends a burst only once the last is released, so a lost release is a time-out.
     constexpr uint32_t frames = 160;
@@ -108,7 +108,7 @@ TEMPLATE_TEST_CASE("frames are answered and released in any order", "", OneLane,
         }
     };
     TestType::run(kernel, [&] {
-        if (rig.count(LOWLAT_C_BACKLOG) == 0 && rig.port.polled == rig.port.arrived &&
+        if (rig.count(LOWLAT_C_BACKLOG) == 0 && rig.verbs.polled == rig.verbs.arrived &&
             rig.number < frames)
             rig.frames(slots);
         rig.step();
@@ -194,7 +194,7 @@ TEST_CASE("a kernel gets only a fresh channel that was opened for it") {
     const uint32_t for_device = LOWLAT_ATTACH_TAGGED_WORDS | LOWLAT_ATTACH_KEEP_HOT;
     const auto attach_fits = [&](uint32_t flags) {
         rig.attach(flags);
-        return device::why_unfit(rig.port.memory) == nullptr;
+        return device::why_unfit(rig.memory.data()) == nullptr;
     };
     for (const uint32_t flags : {LOWLAT_ATTACH_TAGGED_WORDS, LOWLAT_ATTACH_KEEP_HOT}) {
         CHECK(!attach_fits(flags));
@@ -202,11 +202,11 @@ TEST_CASE("a kernel gets only a fresh channel that was opened for it") {
     }
     CHECK(attach_fits(for_device));
     rig.send("kept");
-    CHECK(device::why_unfit(rig.port.memory) != nullptr);
+    CHECK(device::why_unfit(rig.memory.data()) != nullptr);
     rig.detach();
     CHECK(attach_fits(for_device));
     rig.release(rig.receive());
-    CHECK(device::why_unfit(rig.port.memory) != nullptr);
+    CHECK(device::why_unfit(rig.memory.data()) != nullptr);
 }
 
 } // namespace

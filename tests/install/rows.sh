@@ -87,3 +87,12 @@ main_job_on() {
 
 row_arm64() { main_job_on 6.12-arm64 4; }
 row_arm64-16k() { main_job_on 6.12-arm64-16k 16; }
+
+row_connectx-demos() {
+    local kernel
+    for kernel in 6.1 6.12 7 6.12-arm64; do
+        "$ROOT/scripts/demo.sh" --kernel $kernel --nic connectx | tee "$BUILD/demo.out"
+        grep -q '10000 came by BlueFlame' "$BUILD/demo.out"
+        grep -q 'read 0 WQEs and 0 payloads' "$BUILD/demo.out"
+    done
+}

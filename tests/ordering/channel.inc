@@ -13,7 +13,7 @@ inline lowlat_engine_poll() {
 /* Sets found if there is work. */
 inline lowlat_engine_park() {
     atomic { use_plain(ENGINE); store(ARMED, 1) };
-    full_fence(E_engine); /* for a completion, the device promises as much of lowlat_port_arm() */
+    full_fence(E_engine); /* for a completion, the device promises as much of nic_arm() */
     atomic { load(WORK, found); found = found && !is_served }
 }
 

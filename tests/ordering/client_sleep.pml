@@ -27,7 +27,7 @@
 mtype = { second_message, finished_send, removal };
 mtype ending;
 bool is_user_engine, is_queued;
-byte rx_shown, tx_done, ticket_served; /* the engine's */
+byte rx_published, tx_done, ticket_served; /* the engine's */
 byte rx_next, events, ticket; /* the client's */
 
 inline wake_up_interruptible_poll() {
@@ -39,7 +39,7 @@ inline wake_up_interruptible_poll() {
     unlock(given_queue_lock_waker, WAIT_QUEUE)
 }
 
-inline lowlat_port_notify() {
+inline lowlat_os_notify() {
     if
     :: is_user_engine -> signal(given_notify_fd, NOTIFY_FD)
     :: else ->
@@ -53,7 +53,7 @@ inline lowlat_port_notify() {
 
 /* Fields from a newer ticket than the one in hand cost at most a needless wake-up. */
 #define IS_EARNED \
-    (ticket > in_hand || events == WAIT_RX && rx_next != rx_shown || events == WAIT_TX && tx_done)
+    (ticket > in_hand || events == WAIT_RX && rx_next != rx_published || events == WAIT_TX && tx_done)
 
 inline serve_waiter() {
     load_acquire(F_engine_ticket, TICKET, in_hand);
@@ -61,12 +61,12 @@ inline serve_waiter() {
     :: in_hand != ticket_served ->
         load(WAIT_EVENTS, found);
         if
-        :: found == WAIT_RX -> load(WAIT_RX_NEXT, found); found = found != rx_shown
+        :: found == WAIT_RX -> load(WAIT_RX_NEXT, found); found = found != rx_published
         :: found == WAIT_TX -> load(WAIT_TX_DONE, found); found = found != tx_done
         :: else
         fi;
         if
-        :: found -> assert(IS_EARNED); ticket_served = in_hand; lowlat_port_notify()
+        :: found -> assert(IS_EARNED); ticket_served = in_hand; lowlat_os_notify()
         :: else
         fi
     :: else
@@ -81,20 +81,20 @@ inline lowlat_channel_remove() {
     :: else
     fi;
     store_release(state_engine, STATE, 1);
-    lowlat_port_notify()
+    lowlat_os_notify()
 }
 
 proctype engine() {
     byte in_hand, found;
 
-    rx_shown = 1;
+    rx_published = 1;
     store(RX_SEQUENCE, 1);
     do
     :: serve_waiter() /* a turn */
     :: break
     od;
     if
-    :: ending == second_message -> rx_shown = 2; store(RX_SEQUENCE, 2)
+    :: ending == second_message -> rx_published = 2; store(RX_SEQUENCE, 2)
     :: ending == finished_send -> tx_done = 1; store(TX_DONE, 1)
     :: ending == removal -> lowlat_channel_remove()
     fi;

@@ -41,7 +41,7 @@ inline tx_is_waiting() {
     found = found && !is_posted
 }
 
-inline lowlat_full_turn() {
+inline lowlat_engine_poll() {
     tx_is_waiting();
     is_posted = is_posted || found;
     if
@@ -62,7 +62,7 @@ active proctype engine() {
     byte in_hand, found;
 
     do
-    :: lowlat_full_turn();
+    :: lowlat_engine_poll();
         lowlat_engine_park();
         if
         :: ticket_served -> break

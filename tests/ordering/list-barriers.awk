@@ -4,6 +4,7 @@ BEGIN {
     everywhere = "^(lowlat_(load_acquire|store_release|full_barrier|shared_(load|store)|[a-z]+_fence)" \
         "|smp_(load|store|[rw]?mb|cond).*|[a-z_]*xchg.*|set_current_state|wake_up.*|__sync_.*|__threadfence.*" \
         "|__ATOMIC_(ACQ|RELEASE|SEQ|CONSUME).*|memory_order.*|std::atomic.*" \
+        "|lowlat_(dma_[rw]mb|mmio_wmb|mmio_flush)" \
         "|(ld.acquire|st.release|fence[.]|membar).*)$"
     in_pollers = "^(spin_lock_?(irq|irqsave|bh)?|std::scoped_lock|complete|[a-z_]+[.]ring" \
         "|(parked_|requests_|pending_)([.].*)?)$"

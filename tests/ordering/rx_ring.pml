@@ -20,7 +20,7 @@ inline rx_fill() {
     write_plain(CELL(rx_head), rx_head)
 }
 
-inline rx_show_next() {
+inline rx_publish_next() {
     store_release(A_engine, SEQUENCE(rx_head), rx_head);
     rx_head++
 }
@@ -38,7 +38,7 @@ active proctype engine() {
     byte rx_head = 1, released, mark;
 
     do
-    :: rx_head < END && rx_head - released <= RING -> rx_fill(); rx_show_next()
+    :: rx_head < END && rx_head - released <= RING -> rx_fill(); rx_publish_next()
     :: rx_head < END -> rx_refresh_released()
     :: rx_head == END -> keep_unreleased(); break
     od

@@ -12,7 +12,7 @@
 #define SLOT PLAIN(0)
 #include "memory.inc"
 
-inline lowlat_tagged_describe() {
+inline phase_write() {
     store(WORD(1), rx_head);
     store(WORD(2), rx_head)
 }
@@ -23,7 +23,7 @@ active proctype engine() {
     do
     :: rx_head < END && released + 1 == rx_head ->
         write_plain(SLOT, rx_head);
-        lowlat_tagged_describe();
+        phase_write();
         store_release(A_engine, SEQUENCE, rx_head);
         rx_head++
     :: rx_head < END && released + 1 < rx_head ->

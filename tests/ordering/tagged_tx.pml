@@ -14,14 +14,14 @@
 
 bool is_inline;
 
-inline lowlat_tagged_is_whole() {
+inline phase_is_whole() {
     load(WORD(1), word);
     is_whole = TAG(word) == TAG(tx_next);
     load(WORD(2), word);
     is_whole = is_whole && TAG(word) == TAG(tx_next)
 }
 
-inline lowlat_tagged_read() {
+inline tx_read() {
     load_late(WORD(1), word);
     assert(word == tx_next);
     load_late(WORD(2), word);
@@ -41,11 +41,11 @@ active proctype engine() {
     :: tx_next < END ->
         load_acquire(C_engine, SEQUENCE, word);
         if
-        :: word == tx_next -> lowlat_tagged_is_whole()
+        :: word == tx_next -> phase_is_whole()
         :: else -> is_whole = false
         fi;
         if
-        :: is_whole -> lowlat_tagged_read(); store_release(D_engine, TX_DONE, tx_next); tx_next++
+        :: is_whole -> tx_read(); store_release(D_engine, TX_DONE, tx_next); tx_next++
         :: else
         fi
     :: else -> break

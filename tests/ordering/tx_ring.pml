@@ -27,7 +27,7 @@ inline open_tx_ring() {
     tx_finish(tx_next)
 }
 
-inline tx_fail() {
+inline tx_mark_failed() {
     last_failed[tx_next % RING] = tx_next;
     store(FAILURE_MARK(tx_next), tx_next);
     tx_failed++;
@@ -41,7 +41,7 @@ inline tx_take() {
         expect_plain(CELL(tx_next), tx_next);
         if
         :: expect_plain(SLOT(tx_next), tx_next)
-        :: tx_fail()
+        :: tx_mark_failed()
         fi;
         tx_next++
     :: else

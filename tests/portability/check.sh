@@ -10,8 +10,8 @@ trap 'rm -r "$work"' EXIT
 
 case $1 in
 arm64)
-    compiler=(aarch64-linux-gnu-gcc -O2 -Wall -Wextra -Werror -D_GNU_SOURCE "${includes[@]}")
-    for source in core/*.c libclient/*.c tests/abi/pinned.c; do
+    compiler=(aarch64-linux-gnu-gcc -O2 -Wall -Wextra -Wno-missing-field-initializers -Werror -D_GNU_SOURCE "${includes[@]}")
+    for source in core/*.c core/*/*.c libclient/*.c tests/abi/pinned.c; do
         "${compiler[@]}" -I. -Itests/fake -c "$source" -o "$work/object.o"
     done
     echo 'int use(void *m, uint32_t *s) { return use_ring(m, s); }' >"$work/use.c"

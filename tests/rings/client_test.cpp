@@ -218,7 +218,7 @@ TEST_CASE("a child of fork() does not keep the channel's descriptors") {
 
 TEST_CASE("flush reports a failed send, once") {
     Stepped test(hsb(4, 32));
-    test.rig.reset_port(false);
+    test.rig.reset_nic(false);
     send_text(test.channel.claim(), "to nobody");
     test.rig.drain();
     failure_of(std::errc::io_error, [&] { test.channel.flush(); });

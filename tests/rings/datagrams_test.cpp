@@ -65,8 +65,8 @@ public:
         return route;
     }
 
-    [[nodiscard]] const fake_send &last_send() const {
-        return port.sends[(port.posted - 1) % LOWLAT_PORT_SENDS];
+    [[nodiscard]] const lowlat_send_request &last_send() const {
+        return verbs.sends[(verbs.posted - 1) % LOWLAT_SEND_DEPTH].request;
     }
 };
 
@@ -110,7 +110,7 @@ TEST_CASE("ud: a full payload is aligned, its sender is known, and the reply wai
 
     rig.give_route(sender, &rig);
     CHECK(!rig.wanted());
-    CHECK((rig.last_send().route == &rig && rig.last_send().qpn == 99));
+    CHECK((rig.last_send().ah == &rig && rig.last_send().qpn == 99));
     CHECK(rig.give_route(sender, &channel) == nullptr);
     CHECK(rig.transmit() == std::vector{pattern(1, 4096)});
     rig.drain();
@@ -155,7 +155,7 @@ TEST_CASE("ud: a departing client's sends are waited for, unless they wait for a
 TEST_CASE("ud: a message beyond the MTU or the slot is refused, and names them") {
     DatagramRig rig(ud(4, 2000));
     rig.path.mtu = 1024;
-    rig.reset_port(true);
+    rig.reset_nic(true);
     auto channel = rig.open();
     CHECK_THROWS_WITH(channel.claim().send(1025),
                       contains("1025 bytes do not fit the 1024-byte path MTU"));

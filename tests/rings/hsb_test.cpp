@@ -27,7 +27,7 @@ TEST_CASE("a frame is read in place, and its reply reaches the wire") {
     const auto *slot = rig.ring.rx_slots + size_t{5} * rig.ring.stride;
     CHECK(bytes_of(message) == pattern(0, size));
     CHECK(message.slot == 5);
-    CHECK(message.arrival_ns == rig.port.now);
+    CHECK(message.arrival_ns == rig.os.now);
     CHECK((message.data == slot) == (size > 32));
     CHECK(std::string(slot, slot + size) == pattern(0, size));
     CHECK(rig.ring.stride == (size + 127) / 128 * 128);
@@ -188,12 +188,12 @@ TEST_CASE("after a stall of the poller, no overwritten frame passes for whole") 
     Rig rig(settings);
     rig.attach();
     // The stall comes before the turn reads the clock, or just after.
-    uint64_t now = rig.port.now + GENERATE(1'000'000U, 0U);
+    uint64_t now = rig.os.now + GENERATE(1'000'000U, 0U);
     rig.pass(1'000'000);
     rig.frames(backlog);
 
     uint64_t number = 0;
-    for (bool more = true; more; now = rig.port.now) {
+    for (bool more = true; more; now = rig.os.now) {
         more = lowlat_engine_poll(&rig.engine, now);
         for (const auto &message : rig.receive_all()) {
             number += message.lost_before;
@@ -239,7 +239,7 @@ TEST_CASE("the failure of an unsignalled send is noticed") {
     rig.attach();
     rig.send("inline");
     rig.drain();
-    rig.port.send_failed = true;
+    rig.fail_a_send();
     SECTION("while polling") {
         rig.pass(2'000'000);
         rig.poll();
@@ -282,7 +282,7 @@ TEST_CASE("reflect answers every frame, however slowly the NIC sends") {
 TEST_CASE("a lone send is finished with, though no other follows it") {
     Rig rig(hsb(4, 4096));
     rig.attach();
-    rig.port.max_inline = GENERATE(0U, 128U);
+    rig.limit_inline(GENERATE(0U, 128U));
     rig.send(pattern(1, GENERATE(8U, 100U, 4096U)));
     rig.drain();
     rig.transmit();
@@ -310,34 +310,62 @@ TEST_CASE("a forwarded frame stays held until its send completes") {
 }
 
 TEST_CASE("a failed queue pair gives its slots back, and the channel carries on") {
-    Rig rig(hsb(4, 1024));
+    // Only verbs can refuse a post.
+    const bool on_post = GENERATE(false, true);
+    Rig rig(hsb(4, 1024), on_post ? std::nullopt : usual_card());
     rig.attach();
     rig.send(pattern(1, 1024));
     rig.drain();
-    SECTION("on a completion") { rig.arrive({-1, 0, 0}); }
-    SECTION("on a post") {
-        rig.port.refuse_posts = true;
+    rig.verbs.refuse_posts = on_post;
+    if (on_post)
         rig.send(pattern(2, 1024));
-    }
+    else
+        rig.arrive({-LOWLAT_WC_LOC_LEN_ERR, 0, 0});
     rig.drain();
     REQUIRE(rig.engine.faulted);
 
-    const uint64_t sends = rig.port.refuse_posts ? 2 : 1;
-    rig.port.refuse_posts = false;
-    rig.reset_port(true);
+    lowlat_completion_error error{};
+    CHECK(lowlat_engine_read_completion_error(&rig.engine, &error) == !on_post);
+    CHECK(error.status == (on_post ? LOWLAT_WC_SUCCESS : LOWLAT_WC_LOC_LEN_ERR));
+
+    const uint64_t sends = on_post ? 2 : 1;
+    rig.verbs.refuse_posts = false;
+    rig.reset_nic(true);
     lowlat_ring_reclaim(&rig.ring);
     CHECK(rig.ring.free_count == 4);
     CHECK(rig.count(LOWLAT_C_TX_FAILED) == sends);
     CHECK(bytes_of(one_frame(rig)) == pattern(0, 1024));
 }
 
+TEST_CASE("on verbs, a burst's first reply is posted alone, and the rest together") {
+    Rig rig(hsb(8, 32), std::nullopt);
+    rig.attach();
+    for (uint64_t number = 0; number < 4; number++)
+        rig.send(pattern(number, 32));
+
+    SECTION("and all leave") {
+        rig.poll();
+        CHECK(rig.verbs.doorbells == 2);
+        CHECK(rig.transmit().size() == 4);
+    }
+    SECTION("so a refusal of the rest fails only those") {
+        rig.verbs.refuse_posts = true;
+        rig.verbs.posts_to_accept = 1;
+        rig.poll();
+        CHECK(rig.transmit() == std::vector{pattern(0, 32)});
+        CHECK(rig.count(LOWLAT_C_TX_MESSAGES) == 1);
+        CHECK(rig.count(LOWLAT_C_TX_FAILED) == 3);
+        CHECK(rig.ring.tx_progress->tx_failed == 3);
+    }
+}
+
 TEST_CASE("with no peer, a send fails rather than leave late") {
     Rig rig(hsb(4, 32));
-    rig.reset_port(false);
+    rig.reset_nic(false);
     rig.attach();
     rig.send("stale");
     rig.drain();
-    rig.reset_port(true);
+    rig.reset_nic(true);
     rig.drain();
     CHECK(rig.transmit().empty());
     CHECK(rig.ring.tx_progress->tx_failed == 1);

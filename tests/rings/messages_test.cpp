@@ -165,7 +165,7 @@ TEST_CASE("rc: a send that arrived is confirmed, though the rest of its batch mu
         CHECK(room == arrived);
     }
     SECTION("so a broken connection does not put it in doubt") {
-        rig.reset_port(false);
+        rig.reset_nic(false);
         CHECK(channel.unconfirmed() == std::vector(numbers.begin() + arrived, numbers.end()));
         CHECK(rig.count(LOWLAT_C_TX_FAILED) == 8 - arrived);
     }
@@ -184,13 +184,13 @@ TEST_CASE("rc: a broken connection names the sends that were not confirmed, and 
     rig.land("the peer was told that this arrived");
 
     lowlat_engine_salvage(&rig.engine);
-    rig.reset_port(false);
+    rig.reset_nic(false);
     rig.send_by(channel, "waits for the next connection");
     rig.drain();
     CHECK(channel.unconfirmed() == std::vector{numbers[1], numbers[2]});
     CHECK(channel.unconfirmed().empty());
 
-    rig.reset_port(true);
+    rig.reset_nic(true);
     rig.land("after");
     rig.drain();
     CHECK(rig.transmit() == std::vector<std::string>{"waits for the next connection"});
@@ -205,7 +205,7 @@ TEST_CASE("rc: a failed send is still named laps later") {
     auto channel = rig.open();
     const uint32_t failed = rig.send_by(channel, "lost").value();
     rig.drain();
-    rig.reset_port(true);
+    rig.reset_nic(true);
     for (int i = 0; i < 300; i++) {
         REQUIRE(rig.send_by(channel, "fine"));
         rig.drain();
@@ -224,7 +224,7 @@ TEST_CASE("rc: a departed client's sends end with the connection, and the next c
     }
     auto channel = rig.open();
     CHECK(!rig.send_by(channel, "too early"));
-    rig.reset_port(true);
+    rig.reset_nic(true);
     CHECK(rig.send_by(channel, "mine"));
     rig.drain();
     CHECK(rig.transmit() == std::vector<std::string>{"mine"});
@@ -302,7 +302,7 @@ TEST_CASE("rc: the first message of a new connection says so to whoever gets it"
     MessageRig rig(rc(4, 32));
     rig.land("before");
     rig.drain();
-    rig.reset_port(true);
+    rig.reset_nic(true);
     rig.land("after");
     rig.land("later");
     auto channel = rig.open();
@@ -317,7 +317,7 @@ TEST_CASE("rc: a client that ignores the ring's size gets no further than one ri
     for (uint32_t i = 0; i < 100; i++) {
         rig.drain();
         *lowlat_ring_tx_cell(&rig.ring,
-                             rig.engine.tx_next) = {rig.engine.tx_next, ~0U, 0, 0, 0, 0, 0};
+                             rig.engine.tx.next) = {rig.engine.tx.next, ~0U, 0, 0, 0, 0, 0};
     }
     CHECK(rig.count(LOWLAT_C_TX_FAILED) == 3);
     CHECK(lowlat_engine_park(&rig.engine));
@@ -331,10 +331,10 @@ TEST_CASE("rc and ud: clients that scribble on everything lose the engine no slo
     MessageRig rig(settings_for(reliable ? LOWLAT_WIRE_RC : LOWLAT_WIRE_UD,
                                 random.one_of({1, 5, 32}), random.one_of({8, 90, 300})));
     const lowlat_engine &engine = rig.engine;
-    auto *words = reinterpret_cast<uint32_t *>(rig.port.memory);
+    auto *words = reinterpret_cast<uint32_t *>(rig.memory.data());
     const auto wild = [&] {
-        return random.one_of({random.word(), random.below(8), random.below(40), engine.tx_next,
-                              engine.rx_head - random.below(8), LOWLAT_TO_SLOT_ADDRESS});
+        return random.one_of({random.word(), random.below(8), random.below(40), engine.tx.next,
+                              engine.rx.head - random.below(8), LOWLAT_TO_SLOT_ADDRESS});
     };
 
     for (int client = 0; client < 30; client++) {
@@ -343,7 +343,8 @@ TEST_CASE("rc and ud: clients that scribble on everything lose the engine no slo
             words[random.below(engine.layout.pair.tx_slots_offset / sizeof(*words))] = wild();
             engine.control->release.rx_released = wild();
             words[engine.layout.pair.tx_descriptors_offset / sizeof(*words) +
-                  (engine.tx_next & engine.mask) * engine.layout.cell_size / sizeof(*words) +
+                  (engine.tx.next & engine.tx.memory.mask) * engine.layout.cell_size /
+                      sizeof(*words) +
                   random.below(6)] = wild();
             rig.land(pattern(random.word(), reliable ? 8 : LOWLAT_GRH_SIZE + random.below(20)),
                      2 + random.below(3));
@@ -352,11 +353,12 @@ TEST_CASE("rc and ud: clients that scribble on everything lose the engine no slo
             rig.transmit(random.below(2));
         }
         rig.detach();
-        const lowlat_spares &spares = engine.spares;
-        uint32_t lent = 0;
-        for (uint32_t send = spares.lent_from; engine.departed && send != engine.tx_end; send++)
-            lent += spares.lent[send & engine.mask] != LOWLAT_NOTHING_LENT ? 1 : 0;
-        REQUIRE(spares.end - spares.front + lent + engine.rx_head - engine.rx_recycled ==
+        const lowlat_free_list &list = engine.free_list;
+        const lowlat_departed &departed = engine.departed;
+        uint32_t pinned = 0;
+        for (uint32_t send = departed.first_pin; departed.has_ring && send != departed.end; send++)
+            pinned += departed.pinned_slots[send & engine.tx.memory.mask] != UINT32_MAX ? 1 : 0;
+        REQUIRE(list.end - list.front + pinned + engine.rx.head - list.recycled ==
                 engine.layout.pair.rx_slots);
     }
     CHECK(rig.count(LOWLAT_C_RX_MESSAGES) > 30);

@@ -126,8 +126,8 @@ TEST_CASE("hsb: every frame is accounted for, and sends leave whole and in order
     CAPTURE(seed);
     Random random(seed);
     Rig rig(random_settings(LOWLAT_WIRE_HSB, random));
-    rig.port.max_inline = random.one_of({0, FAKE_INLINE});
-    rig.reset_port(true);
+    rig.limit_inline(random.one_of({0, FAKE_INLINE}));
+    rig.reset_nic(true);
     rig.psn = (1U << 20U) - random.below(500);
     rig.attach();
     Application application(rig, random);
@@ -239,15 +239,15 @@ TEST_CASE("a client that scribbles on everything cannot harm the engine or the n
     const bool is_hsb = settings.wire == LOWLAT_WIRE_HSB;
     rig.attach();
 
-    auto *words = reinterpret_cast<uint32_t *>(rig.port.memory);
+    auto *words = reinterpret_cast<uint32_t *>(rig.memory.data());
     const auto wild = [&] {
-        return random.one_of({random.word(), random.below(8), random.below(400), rig.engine.tx_next,
-                              rig.engine.rx_head + 4 - random.below(80)});
+        return random.one_of({random.word(), random.below(8), random.below(400), rig.engine.tx.next,
+                              rig.engine.rx.head + 4 - random.below(80)});
     };
     for (int step = 0; step < steps; step++) {
         words[random.below(rig.engine.layout.pair.tx_slots_offset / sizeof(*words))] = wild();
         rig.engine.control->release.rx_released = wild();
-        *lowlat_ring_tx_cell(&rig.ring, rig.engine.tx_next) = {wild(), wild(), wild(), wild(),
+        *lowlat_ring_tx_cell(&rig.ring, rig.engine.tx.next) = {wild(), wild(), wild(), wild(),
                                                                wild(), wild(), wild()};
         if (is_hsb)
             rig.frames(random.below(2));

@@ -17,8 +17,8 @@ TEST_CASE("a channel idles after its quiet time, unless it must stay hot") {
     rig.send("work");
     rig.drain();
 
-    CHECK(!lowlat_engine_is_idle(&rig.engine, rig.port.now + 999));
-    CHECK(lowlat_engine_is_idle(&rig.engine, rig.port.now + 1000) == !(never || keep_hot));
+    CHECK(!lowlat_engine_is_idle(&rig.engine, rig.os.now + 999));
+    CHECK(lowlat_engine_is_idle(&rig.engine, rig.os.now + 1000) == !(never || keep_hot));
     CHECK((rig.ring.kicks == 0) == (never || keep_hot));
 }
 
@@ -28,14 +28,14 @@ TEST_CASE("a send either stops the poller parking or kicks it") {
     rig.send("before");
     CHECK(!lowlat_ring_must_kick(&rig.ring, LOWLAT_KICK_ON_SEND));
     CHECK(!lowlat_engine_park(&rig.engine));
-    lowlat_engine_resume(&rig.engine, rig.port.now);
+    lowlat_engine_resume(&rig.engine, rig.os.now);
     rig.drain();
 
     REQUIRE(lowlat_engine_park(&rig.engine));
     rig.send("after");
     CHECK(lowlat_ring_must_kick(&rig.ring, LOWLAT_KICK_ON_SEND));
     CHECK(!lowlat_ring_must_kick(&rig.ring, LOWLAT_KICK_ON_RELEASE));
-    lowlat_engine_resume(&rig.engine, rig.port.now);
+    lowlat_engine_resume(&rig.engine, rig.os.now);
     CHECK(!lowlat_ring_must_kick(&rig.ring, LOWLAT_KICK_ON_SEND));
 }
 
@@ -69,18 +69,18 @@ TEST_CASE("a client is notified once for each time it arms, and never otherwise"
     rig.attach();
     rig.frames();
     rig.drain();
-    CHECK(rig.port.notifications == 0);
+    CHECK(rig.os.notifications == 0);
     rig.receive();
 
     REQUIRE(lowlat_ring_arm(&rig.ring, LOWLAT_WAIT_RX));
     rig.send("not what it waits for");
     rig.drain();
-    CHECK(rig.port.notifications == 0);
+    CHECK(rig.os.notifications == 0);
     for (int i = 0; i < 2; i++) {
         rig.frames();
         rig.drain();
     }
-    CHECK(rig.port.notifications == 1);
+    CHECK(rig.os.notifications == 1);
     CHECK(!lowlat_ring_arm(&rig.ring, LOWLAT_WAIT_RX));
 }
 
@@ -92,10 +92,10 @@ TEST_CASE("a client that waits for room is notified when a send is done") {
     REQUIRE(!rig.send("no slot"));
     REQUIRE(lowlat_ring_arm(&rig.ring, LOWLAT_WAIT_TX));
     rig.drain();
-    CHECK(rig.port.notifications == 0);
+    CHECK(rig.os.notifications == 0);
     rig.transmit();
     rig.drain();
-    CHECK(rig.port.notifications == 1);
+    CHECK(rig.os.notifications == 1);
     CHECK(rig.send("a slot"));
 }
 

@@ -97,7 +97,7 @@ TEST_CASE("tagged: every length arrives only once its last word has") {
                     });
                 REQUIRE(bytes_of(message) == payload);
                 REQUIRE(message.flags == (payload.size() <= room ? LOWLAT_RX_INLINE : 0));
-                REQUIRE((message.sender == 0 && message.arrival_ns == rig.port.now));
+                REQUIRE((message.sender == 0 && message.arrival_ns == rig.os.now));
                 rig.release(message);
                 return true;
             });
@@ -111,7 +111,7 @@ TEST_CASE("tagged: frames are answered and forwarded in any order") {
     const uint32_t slots = random.one_of({1, 2, 5, 16});
     const uint32_t size = random.one_of({8, 31, 32, 40, 96, 97, 300});
     Rig rig(hsb(slots, size));
-    rig.port.max_inline = random.one_of({0, FAKE_INLINE});
+    rig.limit_inline(random.one_of({0, FAKE_INLINE}));
     rig.attach(tagged);
 
     while (rig.number < 200) {
@@ -245,7 +245,7 @@ TEST_CASE("tagged: hostile descriptors are counted, and touch nothing but TX slo
         REQUIRE(rig.count(LOWLAT_C_TX_FAILED) == invalid);
     }
     CHECK(rig.count(LOWLAT_C_TX_MESSAGES) == 300 - invalid);
-    CHECK((on_loop || std::all_of(rig.ring.rx_slots, rig.port.memory + rig.port.memory_size,
+    CHECK((on_loop || std::all_of(rig.ring.rx_slots, std::to_address(rig.memory.end()),
                                   [](uint8_t byte) { return byte == 0; })));
 }
 
@@ -254,7 +254,7 @@ TEST_CASE("tagged: a descriptor of another shape is refused") {
     rig.attach(tagged);
     rig.engine.control->header.descriptor_size = 256;
     rig.engine.control->header.inline_room = 224;
-    CHECK(!lowlat_ring_understands(rig.port.memory));
+    CHECK(!lowlat_ring_understands(rig.memory.data()));
 }
 
 TEST_CASE("tagged: libclient works on a LOWLAT_DEVICE channel, beside a running poller") {

@@ -54,7 +54,7 @@ TEST_CASE("time asleep is neither a stall nor a turnaround, but time to wake is"
     CHECK(!rig.maybe(LOWLAT_C_LAST_MESSAGE_AGE_NS));
     REQUIRE(lowlat_engine_park(&rig.engine));
     rig.pass(1'000'000'000);
-    lowlat_engine_resume(&rig.engine, rig.port.now);
+    lowlat_engine_resume(&rig.engine, rig.os.now);
     rig.pass(70);
     const auto message = deliver(rig, 1).at(0);
     rig.send("reply", &message);

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
-// The user engine's threads and leases, on the loop wire.
+// The user engine's threads and leases, on the loop wire and the virtual NIC.
 #include "tests/catch.hpp"
 #include "user/local.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <filesystem>
 #include <sched.h>
@@ -71,6 +72,35 @@ TEST_CASE("no wake-up is lost while both sides sleep and a neighbour comes and g
     }
     client.join();
     CHECK(echoed == 2000);
+}
+
+TEST_CASE("frames on the virtual NIC are answered, though the poller parks after each") {
+    lowlat_settings settings = loop(0);
+    settings.wire = LOWLAT_WIRE_HSB;
+    settings.slot_size = GENERATE(32U, 236U, 1000U);
+    user::Local local;
+    user::VirtualBoard &board = local.add_virtual("c", settings);
+    auto channel = local.open("c", LOWLAT_SLEEP);
+
+    constexpr uint32_t frames = 300;
+    const std::jthread client([&] {
+        for (uint32_t number = 0; number < frames; number++) {
+            const auto frame = channel.receive(20s);
+            auto reply = channel.claim();
+            std::ranges::copy(frame.bytes(), reply.bytes().begin());
+            reply.send(frame.bytes().size());
+        }
+    });
+    uint32_t answered = 0;
+    for (uint32_t number = 0; number < frames; number++) {
+        const std::vector frame(settings.slot_size, static_cast<uint8_t>(number));
+        REQUIRE(board.send_frame(frame));
+        std::optional<std::span<const uint8_t>> reply;
+        while (!(reply = board.take_reply()))
+            std::this_thread::yield();
+        answered += std::ranges::equal(*reply, frame) ? 1 : 0;
+    }
+    CHECK(answered == frames);
 }
 
 TEST_CASE("a lease is exclusive, and its end keeps what was not released") {

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# run.sh ENGINE [--quick] [CASE...], in a guest: runs those cases, or all that apply to the engine,
-# each with a module and a daemon of its own. --quick leaves out of "all" those marked slow.
+# run.sh ENGINE [--quick] [CASE...], in a guest: runs those cases, or all that apply to the engine
+# and the NIC, each with a module and a daemon of its own. --quick leaves out of "all" those marked slow.
 
 export ENGINE=$1
 shift
@@ -44,12 +44,16 @@ run_case() {
     fi
 }
 
+on_other_nic="# Only on a ConnectX."
+! on_connectx || on_other_nic="# Only on Soft-RoCE.*"
+
 quick=
 [ "${1:-}" != --quick ] || { quick=yes && shift; }
 names=("$@")
 if [ $# -eq 0 ]; then
     for file in "$cases"/*.sh; do
         [ "$ENGINE" = kernel ] || grep -qx '# On both engines.' "$file" || continue
+        ! grep -qx "$on_other_nic" "$file" || continue
         [ -n "$quick" ] && grep -qx '# Slow.' "$file" || names+=("$(basename "$file" .sh)")
     done
     [ "$ENGINE" = user ] || names+=(guards)
@@ -63,7 +67,7 @@ for name in "${names[@]}"; do
     SECONDS=0
     run_case "$name" >/run/case.log 2>&1
     status=$?
-    title="$name, $ENGINE engine, on $(uname -r)"
+    title="$name, $ENGINE engine, on $(uname -r) and $DEVICE"
     [ "$name" != soak ] || title="soak, both engines, on $(uname -r)"
     case $status in
     0) echo "passed: $title ($SECONDS s)" && sed -n 's/^figure: /    /p' /run/case.log ;;

@@ -74,7 +74,7 @@ end_traffic() {
     done
 }
 
-remove_device() {
+replace_device() {
     rdma link delete rxe1
     expect_channel "$ENGINE-hsb" state=down qpn=null
     rdma link add rxe1 type rxe netdev near
@@ -123,5 +123,5 @@ kill_client() {
 }
 
 # shellcheck disable=SC2034
-upheavals=(remove_device flap_link take_cpu_offline freeze remove_busy_channel unload_module
+upheavals=(replace_device flap_link take_cpu_offline freeze remove_busy_channel unload_module
     compact_memory kill_client)

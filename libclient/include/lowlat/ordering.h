@@ -73,7 +73,11 @@ LOWLAT_INLINE void lowlat_full_fence(void) { asm volatile("fence.sc.sys;" ::: "m
 
 #else
 
-#define LOWLAT_UNROLL
+#ifdef __CUDACC__
+#define LOWLAT_UNROLL /* nvcc refuses the pragma in host code */
+#else
+#define LOWLAT_UNROLL _Pragma("GCC unroll 16")
+#endif
 
 /* NOLINTBEGIN(readability-non-const-parameter): the builtins write through them */
 LOWLAT_INLINE uint32_t lowlat_shared_load(const uint32_t *word) {

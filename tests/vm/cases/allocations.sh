@@ -18,7 +18,8 @@ check_log() {
     within 60 grep -q 'no more faults' log
     kill "$logger"
     dmesg --clear
-    sed '/vmalloc error\|allocation fail/,/<\/TASK>/d' log | grep -v 'speed is unknown' >rest
+    sed '/vmalloc error\|allocation fail/,/<\/TASK>/d' log | without_refused_keys |
+        grep -v 'speed is unknown' >rest
     ! grep -E -m 3 -B 5 -A 40 "$KERNEL_COMPLAINTS" rest || fail "the kernel warned"
 }
 

@@ -33,7 +33,7 @@ lowlatd --check | grep -q 'valid, 4 channels'
 stop_daemon
 start_daemon
 expect_channel later state=down qpn=null
-expect_channel kept state=up peer=192.0.2.2 device=rxe0
+expect_channel kept state=up peer=192.0.2.2 "device=$DEVICE"
 kept=("qpn=$(value qpn show.json)" "rkey=$(value rkey show.json)")
 lowlatctl channel connect kept --peer 192.0.2.3 --qpn 4
 lowlatctl channel add by-hand --wire loop

@@ -26,16 +26,16 @@ expect_channel c state=up
 qpn=$(value qpn show.json)
 
 echo "A link flap keeps the queue pair"
-ip link set dummy0 down
+ip link set "$LINK" down
 expect_channel c state=down
-ip link set dummy0 up
+ip link set "$LINK" up
 expect_channel c state=up "qpn=$qpn" generation=1
 fpga c --frames 20
 
 echo "A device that goes and returns is a new generation"
-rdma link delete rxe0
+remove_device
 expect_channel c state=down qpn=null
-rdma link add rxe0 type rxe netdev dummy0
+add_device
 expect_channel c state=up generation=2 "pid=$client"
 grep -q 'needs reprogramming' show.json
 fpga c --frames 20

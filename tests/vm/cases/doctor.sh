@@ -16,12 +16,12 @@ stop_daemon
 lowlatd --unload
 as=()
 finds
-grep -q 'NIC .*rxe0' report
+grep -q "NIC .*$DEVICE" report
 lowlatctl doctor --save healthy.json >/dev/null
 
-ip link set dummy0 mtu 1500
+ip link set "$LINK" mtu 1500
 finds 'warning: small-mtu'
-grep -q 'rxe0 has path MTU 1024' report
+grep -q "$DEVICE has path MTU 1024" report
 lowlatctl doctor --save >small.json
 lowlatctl doctor healthy.json small.json >report || true
 grep -q 'differ in path MTU' report
@@ -29,9 +29,9 @@ grep -q 'differ in path MTU' report
 read -ra fix < <(grep -o 'ip link set .* mtu .*' report)
 "${fix[@]}"
 
-ip address flush dev dummy0
+ip address flush dev "$LINK"
 finds 'warning: no-roce-gid'
-ip address add 192.0.2.1/24 dev dummy0
+ip address add 192.0.2.1/24 dev "$LINK"
 as=(env NCCL_IB_GID_INDEX=0)
 finds 'warning: nccl-gid-index'
 
@@ -42,9 +42,9 @@ finds
 
 # More addresses than the GID table has room for.
 as=()
-printf 'address add 10.0.%s/32 dev dummy0\n' {1..5}.{1..210} | ip -batch -
+printf "address add 10.0.%s/32 dev $LINK\n" {1..5}.{1..210} | ip -batch -
 finds 'warning: no-roce-gid'
 grep -q 'no RoCEv2 GID for 10.0.5' report
 
-ip link set dummy0 down
+ip link set "$LINK" down
 finds 'error: port-down'

@@ -15,7 +15,7 @@ refused 2 "'--slotz' is not valid here; add takes: .*--slots, " "${add[@]}" --sl
 refused 2 "--wire: 'tcp' is not valid; use hsb, rc, ud or loop" lowlatctl channel add c --wire tcp
 refused 2 "'a/b' is not a valid channel name" lowlatctl channel add a/b --wire loop
 refused 2 "'stat' is not valid here; lowlatctl takes: stats, " lowlatctl stat
-refused 1 "no RDMA device 'mlx5_0'.*rdma link.*rxe0" "${add[@]}" --device mlx5_0
+refused 1 "no RDMA device 'mlx5_9'.*rdma link.*$DEVICE" "${add[@]}" --device mlx5_9
 refused 1 "limit on pinned memory" "${add[@]}" --slots 4096 --slot-size 1MiB
 refused 1 "no channel 'c'; see: lowlatctl channel list" lowlatctl stats c
 refused 1 "no channel 'c'" lowlat-echo c
@@ -31,7 +31,7 @@ refused 1 "held by lowlat-echo-c \(pid $client, user root\)" lowlatctl recv c
 end "$client"
 lowlatctl channel remove c
 
-rdma link delete rxe0
+remove_device
 refused 1 "no RDMA device; .*sudo rdma link add" "${add[@]}"
 
 stop_daemon
@@ -53,7 +53,7 @@ mount -t tmpfs none /lib/modules
 lowlatd --load 2>/dev/null && start_daemon
 umount /lib/modules
 refused 1 "set engine to user; .*module is not installed" lowlatctl channel add b --wire loop
-rdma link add rxe0 type rxe netdev dummy0
+add_device
 expect_channel a state=ready engine=user
 fpga a --frames 20
 [ ! -d /sys/module/lowlat ]

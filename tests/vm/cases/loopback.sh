@@ -26,12 +26,14 @@ refused 1 'reflects every message' lowlat-echo mirror
 
 echo "Without inline sends"
 echo 0 >/sys/module/lowlat/parameters/inline_sends
-add plain --wire hsb --slot-size 32
+add plain --wire hsb --slot-size 32 --direct off
 attach plain lowlat-echo-c plain
 fpga plain --frames "$frames"
 
 lowlatctl stats --prometheus >metrics
 grep -qx "lowlat_turnaround_seconds_count{channel=\"mirror\"} $frames" metrics
-grep -qE '^lowlat_port_events_total\{device="rxe0",counter="rcvd_pkts"\} [1-9]' metrics
+counter='rcvd_pkts"\} [1-9]'
+! on_connectx || counter='out_of_buffer"\} 0'
+grep -qE "^lowlat_port_events_total\{device=\"$DEVICE\",counter=\"$counter" metrics
 lowlatctl stats --json | jq -e '[.channels[].name] == ["large", "mirror", "plain"]'
 lowlatctl stats plain --watch --count 2 --json | jq -se 'map(.channels[0].rx_per_second) == [null, 0]'

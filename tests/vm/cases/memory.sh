@@ -57,9 +57,9 @@ first_client=$client
 attach held lowlat-echo-c --sleep held
 punch 4KiB
 exec 7<"$(client_memfd)"
-rdma link delete rxe0
+remove_device
 expect_channel held state=down qpn=null
-rdma link add rxe0 type rxe netdev dummy0
+add_device
 is_refused() { channel_holds held && grep -q busy show.json; }
 within 30 is_refused || fail "$(<show.json)"
 if is_emptied; then fail "memory in use was emptied"; fi

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # lowlatd keeps asking for a silent peer's MAC, and never spoils an entry that someone else makes.
 # Slow.
+# Only on Soft-RoCE: it needs real packets.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 

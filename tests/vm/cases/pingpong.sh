@@ -21,7 +21,7 @@ for wire in rc ud; do
     channel_holds $wire
     /run/busybox nc -l -p 18515 -e ./greet $wire "$(value qpn show.json)" &
     within 30 sh -c 'ss -Hltn | grep -q 18515'
-    ibv_${wire}_pingpong -d rxe0 -g 1 -n "$rounds" -e 127.0.0.1 >pingpong
+    ibv_${wire}_pingpong -d "$DEVICE" -g "$GID_INDEX" -n "$rounds" -e 127.0.0.1 >pingpong
     grep -q "^$rounds iters" pingpong
     wait
     expect_stats $wire "rx_messages=$rounds" "tx_messages=$rounds" rx_dropped=0 tx_failed=0

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # A peer made of raw packets, on the far end of a veth pair.
 # On both engines.
+# Only on Soft-RoCE: it needs real packets.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 

@@ -7,7 +7,7 @@
 
 ud=(--wire ud --slots 64 --idle 0)
 
-ip address add fd00::1/64 dev dummy0 nodad
+ip address add fd00::1/64 dev "$LINK" nodad
 add server "${ud[@]}"
 add client "${ud[@]}" --peer 192.0.2.1 --qpn "$(qpn_of server)"
 add third "${ud[@]}"
@@ -33,15 +33,15 @@ wait "$client"
 cmp blob copy
 
 echo "No route outlives its generation, after which lowlatd would not keep it up to date"
-ip address add 198.51.100.1/24 dev dummy0
+ip address add 198.51.100.1/24 dev "$LINK"
 add roamer "${ud[@]}" --peer 192.0.2.1 --qpn 2
 add listener "${ud[@]}"
 roam=(lowlatctl send roamer --peer 198.51.100.1 --qpn "$(qpn_of listener)")
 "${roam[@]}" <<<before
 lowlatctl channel connect roamer --peer 192.0.2.1 --qpn 3
-ip address delete 198.51.100.1/24 dev dummy0
-ip address add 198.51.100.1/24 dev dummy0
-within 30 grep -qs ffff:c633:6401 /sys/class/infiniband/rxe0/ports/1/gids/*
+ip address delete 198.51.100.1/24 dev "$LINK"
+ip address add 198.51.100.1/24 dev "$LINK"
+within 30 grep -qs ffff:c633:6401 /sys/class/infiniband/"$DEVICE"/ports/1/gids/*
 "${roam[@]}" <<<after
 expect_stats listener rx_dropped=2 rx_lost=0 rx_resyncs=0
 
@@ -53,8 +53,8 @@ lowlatctl send client --raw --peer 192.0.2.1 --qpn "$(qpn_of narrow)" <blob
 expect_stats narrow rx_invalid=20 rx_dropped=20 qp_resets=0
 expect_stats server rx_messages=42 rx_dropped=0
 refused 1 'message 1 did not leave' lowlatctl send third <<<'no peer'
-ip link set dummy0 arp on
+ip link set "$LINK" arp on
 refused 1 'message 1 did not leave' lowlatctl send third --peer 192.0.2.9 --qpn 2 <<<'no route'
-ip link set dummy0 mtu 1500
+ip link set "$LINK" mtu 1500
 expect_channel third mtu=1024
 refused 1 'longer than the 1024-byte path MTU' lowlatctl send third <<<"$(printf '%02000d' 0)"

@@ -6,16 +6,25 @@
 . "$ROOT/tests/vm/lib.sh"
 
 small=(--slots 16 --slot-size 64 --cpu 1 --idle 100us)
-raw_link
-add frames --wire hsb "${raw_peer[@]}" --slots 16 --slot-size 32 --cpu 1 --idle 100us
+frames=(frames --wire hsb --slots 16 --slot-size 32 --cpu 1 --idle 100us)
+if on_connectx; then
+    add "${frames[@]}" --direct on
+else
+    raw_link
+    add "${frames[@]}" "${raw_peer[@]}"
+fi
 add looped --wire loop "${small[@]}"
-add datagrams --wire ud --device rxe0 "${small[@]}"
+add datagrams --wire ud --device "$DEVICE" "${small[@]}"
 lowlatctl channel connect datagrams --peer 192.0.2.1 --qpn "$(qpn_of datagrams)"
-add mirror --wire rc --device rxe0 "${small[@]}" --listen 192.0.2.1:7471 --reflect
-add messages --wire rc --device rxe0 "${small[@]}" --dial 192.0.2.1:7471
+add mirror --wire rc --device "$DEVICE" "${small[@]}" --listen 192.0.2.1:7471 --reflect
+add messages --wire rc --device "$DEVICE" "${small[@]}" --dial 192.0.2.1:7471
 neighbour
-"$faults" steady-peer far 1 frames &
-peer=$!
+if on_connectx; then
+    traffic frames
+else
+    "$faults" steady-peer far 1 frames &
+    traffic_pid=$!
+fi
 expect_growth frames rx_dropped
 
 operations=1000000
@@ -29,8 +38,11 @@ for name in frames looped datagrams messages; do
     [ $name = frames ] || steady $name
 done
 for name in looped datagrams messages; do check_steady $name; done
-kill $peer
-wait $peer
+stop_traffic
 attach frames lowlat-echo-c --sleep frames
 expect_channel frames state=up
-"$faults" raw-fpga far "$(value qpn show.json)" "$(value rkey show.json)" 0:0 1:1 2:2
+if on_connectx; then
+    fpga frames --frames 3
+else
+    "$faults" raw-fpga far "$(value qpn show.json)" "$(value rkey show.json)" 0:0 1:1 2:2
+fi

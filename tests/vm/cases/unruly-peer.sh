@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Wrong keys and addresses, oversized sends and floods, on every wire.
 # On both engines.
+# Only on Soft-RoCE: it needs real packets.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 

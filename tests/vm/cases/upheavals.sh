@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Each of the things that can happen to a host, once, in mid-traffic.
 # On both engines.
+# Only on Soft-RoCE: it needs real packets.
 # shellcheck source=tests/vm/upheavals.sh
 . "$ROOT/tests/vm/upheavals.sh"
 

@@ -77,6 +77,9 @@ struct lowlat_completion_error {
  *   ENOPKG       the module lowlat_mlx5 is not available
  *   ENOSR        the queues could not be made; "cause" is the driver's errno value
  *   ECOMM        messages on a scratch queue pair did not come back whole
+ *
+ * If that last happens while the link is down, nothing has been learnt. Then, unless the settings
+ * ask for verbs, creating or binding fails with ENETDOWN, and should be tried again later.
  */
 struct lowlat_datapath {
 	__u32 direct;			/* 1 or 0 */

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * What the turns of all wires share. A turn is one pass of a poller over a channel: it sends what
+ * the client has published, and publishes what has arrived. Whatever a peer or a client waits for
+ * comes first, and counting comes last.
+ */
+#ifndef LOWLAT_CORE_TURN_H
+#define LOWLAT_CORE_TURN_H
+
+#include "core/stats/turnaround.h"
+
+/* Each returns whether there was work. */
+bool lowlat_loop_turn(struct lowlat_engine *engine, __u64 now);
+bool lowlat_hsb_turn(struct lowlat_engine *engine, __u64 now);
+bool lowlat_messages_turn(struct lowlat_engine *engine, __u64 now);
+
+/* On rc and ud: whether it could post more receives, and whether a send waits. */
+bool lowlat_messages_refill(struct lowlat_engine *engine);
+bool lowlat_messages_waiting(const struct lowlat_engine *engine);
+
+static inline bool is_lossless(const struct lowlat_engine *engine)
+{
+	return engine->settings.wire == LOWLAT_WIRE_LOOP || engine->settings.wire == LOWLAT_WIRE_RC;
+}
+
+static inline bool has_free_list(const struct lowlat_engine *engine)
+{
+	return engine->free_list.slots;
+}
+
+static inline bool reflects(const struct lowlat_engine *engine)
+{
+	return engine->settings.flags & LOWLAT_SETTING_REFLECT;
+}
+
+static inline __u8 *memory_at(const struct lowlat_engine *engine, __u64 offset)
+{
+	return (__u8 *)engine->control + offset;
+}
+
+/* The messages that one turn received. */
+struct tally {
+	__u32 messages;
+	__u64 bytes;
+};
+
+static inline void tally_add(struct tally *tally, __u32 length)
+{
+	tally->messages++;
+	tally->bytes += length;
+}
+
+static inline void count_received(struct lowlat_engine *engine, struct tally tally, __u64 now)
+{
+	lowlat_count(&engine->stats, LOWLAT_C_RX_MESSAGES, tally.messages);
+	lowlat_count(&engine->stats, LOWLAT_C_RX_BYTES, tally.bytes);
+	if (LOWLAT_STATS)
+		lowlat_store(&engine->stats.last_message_at, now);
+}
+
+static inline void note_resync(struct lowlat_engine *engine)
+{
+	lowlat_count(&engine->stats, LOWLAT_C_RX_RESYNCS, 1);
+	engine->rx.next_flags = LOWLAT_RX_RESYNC;
+}
+
+static inline void drop_message(struct lowlat_engine *engine)
+{
+	lowlat_count(&engine->stats, LOWLAT_C_RX_DROPPED, 1);
+	if (engine->settings.budget_ns)
+		lowlat_count(&engine->stats, LOWLAT_C_BUDGET_MISSES, 1);
+	rx_note_missing(&engine->rx, 1);
+}
+
+/* Treats every message as released. */
+static inline void forget_messages(struct lowlat_engine *engine)
+{
+	struct lowlat_rx_ring *rx = &engine->rx;
+
+	lowlat_store(&rx->released, rx->head);
+	lowlat_store(&rx->published, rx->head);
+	rx->intact = rx->head;
+	rx->judged = rx->head;
+	if (has_free_list(engine))
+		free_list_recycle(&engine->free_list, rx);
+}
+
+#endif

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: MIT
+# shellcheck shell=bash
+# The guest's NIC, which has 192.0.2.1: Soft-RoCE on a dummy link, or the modelled ConnectX.
+
+MODEL=/run/job/connectx
+on_connectx() { [ -d $MODEL ]; }
+
+# GID_INDEX is that of the address, for RoCEv2.
+if on_connectx; then
+    export DEVICE=mlx5_0 LINK=eth0 GID_INDEX=3
+else
+    export DEVICE=rxe0 LINK=dummy0 GID_INDEX=1
+fi
+
+connectx_function() { dirname "$(grep -lx 0x15b3 /sys/bus/pci/devices/*/vendor)"; }
+
+# connectx REQUEST...: asks the model, which takes a write to this byte of the card as its cue.
+connectx() {
+    : "${connectx_config:=$(connectx_function)/config}"
+    echo "$*" >$MODEL/request
+    : >$MODEL/reply
+    dd if=/dev/zero of="$connectx_config" bs=1 seek=240 count=1 conv=notrunc status=none
+    cat $MODEL/reply
+}
+
+has_gid() { grep -qs ffff:c000:0201 "/sys/class/infiniband/$DEVICE/ports/1/gids/$GID_INDEX"; }
+
+# Without ARP, a case can name peers that do not exist.
+configure_link() {
+    within 20 ip link set "$LINK" mtu 4200 arp off up 2>/dev/null
+    ip address replace 192.0.2.1/24 dev "$LINK"
+}
+
+add_device() {
+    if on_connectx; then
+        modprobe mlx5_ib
+    else
+        rdma link add rxe0 type rxe netdev dummy0
+    fi
+    within 20 has_gid
+}
+
+remove_device() { if on_connectx; then rmmod mlx5_ib; else rdma link delete rxe0; fi; }
+
+set_up_nic() {
+    if on_connectx; then
+        modprobe mlx5_core
+        ip -4 address flush dev "$LINK"
+    else
+        ip link add dummy0 type dummy 2>/dev/null
+    fi
+    configure_link && add_device
+}

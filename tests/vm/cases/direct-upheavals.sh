@@ -1,0 +1,94 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+# What can happen to a ConnectX and its driver, under traffic on the direct path.
+# On both engines.
+# Only on a ConnectX.
+# shellcheck source=tests/vm/lib.sh
+. "$ROOT/tests/vm/lib.sh"
+
+function=$(connectx_function)
+driver=/sys/bus/pci/drivers/mlx5_core
+descriptors() { find "/proc/$(<"$DAEMON_PID")/fd" -type l | wc -l; }
+
+add c --wire hsb --slot-size 300 --direct on --cpu 1 --idle 1ms
+attach c lowlat-echo-c --sleep c
+fpga c --frames 10
+descriptors_before=$(descriptors)
+
+# survives CMD...: the same client answers afterwards, on the direct path.
+survives() {
+    echo "$*"
+    # It fails when the device leaves, as a peer would.
+    lowlat-fpga c --frames 1000000 --interval "$((2000 / $(scaled 1000)))ms" --no-replies --sleep &>/dev/null &
+    expect_growth c tx_messages
+    channel_holds c
+    qpn=$(value qpn show.json) generation=$(value generation show.json)
+    "$@"
+    kill $! 2>/dev/null || true
+    wait $! || true
+    expect_channel c state=up datapath=direct "pid=$client"
+    fpga c --frames 10
+    # The kernel engine lets go of a device before the driver does. A program cannot.
+    connectx counts "$qpn" >counts.json
+    ! on_kernel_engine || expect_in counts.json stray_doorbells=0
+}
+
+expect_same_queue_pair() { expect_channel c state=up "qpn=$qpn" "generation=$generation"; }
+
+expect_new_device() {
+    configure_link
+    add_device
+    expect_channel c state=up "generation>$generation"
+}
+
+flap_link() {
+    connectx cable out
+    expect_channel c state=down
+    connectx cable in
+    expect_same_queue_pair
+    expect_growth c tx_messages
+}
+
+# The first event names a queue pair that is well, as a late one would.
+break_queue_pair() {
+    connectx accuse-qp "$qpn"
+    expect_growth c tx_messages
+    expect_stats c qp_resets=0
+    connectx break-qp "$qpn"
+    expect_stats c qp_resets=1
+    expect_same_queue_pair
+    expect_growth c tx_messages
+}
+
+reload_driver() {
+    remove_device
+    expect_channel c state=down qpn=null
+    ! on_kernel_engine || rmmod lowlat_mlx5
+    rmmod mlx5_core
+    modprobe mlx5_core
+    expect_new_device
+}
+
+reload_by_devlink() {
+    devlink dev reload "pci/${function##*/}"
+    expect_new_device
+}
+
+unbind_function() {
+    echo "${function##*/}" >$driver/unbind
+    expect_channel c state=down qpn=null
+    echo "${function##*/}" >$driver/bind
+    expect_new_device
+}
+
+crash_firmware() {
+    connectx crash
+    expect_channel c state=down qpn=null
+    within 120 test -d /sys/class/infiniband/"$DEVICE"
+    expect_new_device
+}
+
+for upheaval in flap_link break_queue_pair reload_driver reload_by_devlink unbind_function crash_firmware; do
+    survives $upheaval
+done
+[ "$(descriptors)" -eq "$descriptors_before" ] || fail "lowlatd has $(descriptors) descriptors, not $descriptors_before"

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* The user engine's system services, as core/os.h describes them. */
+#ifndef LOWLAT_OS_H
+#define LOWLAT_OS_H
+
+#include "user/barriers.h"
+
+#include <time.h>
+#include <unistd.h>
+
+struct lowlat_os {
+    int notify_fd; /* negative with nobody attached */
+};
+
+static inline __u64 lowlat_os_clock(const struct lowlat_os *os) {
+    struct timespec time;
+
+    (void)os;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (__u64)time.tv_sec * 1000000000 + (__u64)time.tv_nsec;
+}
+
+static inline void lowlat_os_notify(const struct lowlat_os *os) {
+    const __u64 one = 1;
+
+    if (os->notify_fd >= 0)
+        (void)!write(os->notify_fd, &one, sizeof(one));
+}
+
+static inline void lowlat_os_nap(const struct lowlat_os *os) {
+    (void)os;
+    usleep(100);
+}
+
+#endif

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+#include "user/virtual_queue.hpp"
+
+#include "user/virtual_card.hpp"
+
+#include <bit>
+#include <cstring>
+
+namespace lowlat::user {
+namespace {
+
+class VirtualQueue final : public Queue, public VirtualBoard {
+public:
+    explicit VirtualQueue(const Owner &owner)
+        : card_({.receives = std::bit_ceil(owner.engine.layout.receives)}), engine_(owner.engine),
+          member_(owner.member), pair_(owner.engine.layout.pair) {
+        if (engine_.settings.wire != LOWLAT_WIRE_HSB ||
+            !lowlat_nic_use_connectx(&engine_.nic, &card_.queues(), card_.queues().rq_count))
+            fail(EOPNOTSUPP, "giving it the virtual NIC");
+    }
+
+    void register_memory(uint8_t *memory) override {
+        restart(std::nullopt);
+        slots_ = memory + pair_.rx_slots_offset;
+        card_.register_memory({memory, engine_.layout.size});
+        lowlat_connectx_set_region(&engine_.nic.connectx, memory, 0, VirtualCard::lkey);
+    }
+
+    int restart(const std::optional<lowlat_path> &path) override {
+        card_.reset();
+        lowlat_connectx_reset(&engine_.nic.connectx);
+        return !path || lowlat_nic_fill_receives(&engine_.nic) ? 0 : EIO;
+    }
+
+    // Only rc and ud need these.
+    void halt() override {}
+    void set_route(const lowlat_path & /*path*/) override { fail(EOPNOTSUPP, "making a route"); }
+    void join(const lowlat_address & /*group*/) override { fail(EOPNOTSUPP, "joining a group"); }
+    void forget_routes() override {}
+
+    [[nodiscard]] Observed::Queue describe() const override {
+        Observed::Queue queue;
+        queue.device = "virtual";
+        queue.qpn = VirtualCard::qpn;
+        queue.datapath.direct = 1;
+        return queue;
+    }
+
+    [[nodiscard]] bool has_link() const override { return true; }
+    [[nodiscard]] bool broken() const override { return false; }
+    [[nodiscard]] bool device_is_leaving() const override { return false; }
+
+    // Each frame is one packet, whatever its size.
+    bool send_frame(std::span<const uint8_t> frame) override {
+        if (frame.size() > pair_.slot_size)
+            fail(EMSGSIZE, "sending a frame");
+        const uint32_t immediate = psn_++ << LOWLAT_HSB_PAGE_BITS | page_;
+        std::memcpy(slots_ + size_t{page_} * pair_.slot_stride, frame.data(), frame.size());
+        page_ = page_ + 1 == pair_.slots ? 0 : page_ + 1;
+        return card_.complete_write(immediate, static_cast<uint32_t>(frame.size()));
+    }
+
+    std::optional<std::span<const uint8_t>> take_reply() override {
+        if (const auto sent = card_.transmit())
+            return sent->payload;
+        if (card_.take_receive_event())
+            wake_poller(engine_.nic.connectx.recv_cq);
+        if (card_.take_send_event())
+            wake_poller(engine_.nic.connectx.send_cq);
+        return std::nullopt;
+    }
+
+private:
+    void wake_poller(lowlat_connectx_cq &cq) {
+        lowlat_connectx_note_event(&cq);
+        member_.wake();
+    }
+
+    VirtualCard card_;
+    lowlat_engine &engine_;
+    Member &member_;
+    lowlat_ring_pair pair_; // a copy, so that the board takes no line from the poller
+    uint8_t *slots_ = nullptr;
+    uint32_t psn_ = 0;
+    uint32_t page_ = 0;
+};
+
+} // namespace
+
+std::unique_ptr<Queue> open_virtual_queue(const Queue::Owner &owner, VirtualBoard *&board) {
+    auto queue = std::make_unique<VirtualQueue>(owner);
+    board = queue.get();
+    return queue;
+}
+
+} // namespace lowlat::user
