@@ -12,7 +12,8 @@ static void write_header(struct lowlat_engine *engine)
 	header->abi_version = LOWLAT_ABI_VERSION;
 	header->header_size = sizeof(*header);
 	header->optional_features = (engine->keep_hot ? LOWLAT_OPTIONAL_ALWAYS_HOT : 0) |
-				    (is_lossless(engine) ? 0 : LOWLAT_OPTIONAL_DROPS_WHEN_FULL);
+				    (is_lossless(engine) ? 0 : LOWLAT_OPTIONAL_DROPS_WHEN_FULL) |
+				    (LOWLAT_OS_IS_MORTAL ? LOWLAT_OPTIONAL_MORTAL : 0);
 	header->required_features = (loop ? LOWLAT_REQUIRED_SHARED_SLOTS : 0) |
 				    (tagged ? LOWLAT_REQUIRED_TAGGED_WORDS : 0);
 	header->generation = engine->generation;

@@ -37,7 +37,7 @@ struct lowlat_engine {
 	bool connected;			/* the NIC may be used */
 	bool faulted;			/* the queue pair needs a reset */
 	bool keep_hot;
-	bool calls_for_route;		/* the poller clears it, and tells the control plane */
+	bool calls_for_route;
 	__u32 ticket_served;
 	__u64 polled_at;
 	__u64 drained_at;		/* the last poll that left nothing behind */
@@ -88,10 +88,6 @@ bool lowlat_engine_salvage(struct lowlat_engine *engine);
 /* Call when the NIC's queues have been emptied, with the path on which they work now, if any. */
 void lowlat_engine_nic_reset(struct lowlat_engine *engine, const struct lowlat_path *path);
 
-/* Whether a channel that had the @old path, or a zeroed one, is in a new generation on @path. */
-bool lowlat_path_starts_generation(__u32 wire, const struct lowlat_path *old,
-				   const struct lowlat_path *path);
-
 /*
  * Gives a ud channel the route to @path's peer, and gives back in @route one that is no longer
  * used, or NULL. Returns false, with nothing changed, while sends use two displaced ones.
@@ -117,6 +113,15 @@ static inline void lowlat_engine_take_over(struct lowlat_engine *engine, __u64 n
 {
 	engine->polled_at = now;
 	engine->active_at = now;
+}
+
+/* Whether a send has begun to wait for a route, which the poller should tell the control plane. */
+static inline bool lowlat_engine_take_call_for_route(struct lowlat_engine *engine)
+{
+	if (likely(!engine->calls_for_route))
+		return false;
+	engine->calls_for_route = false;
+	return true;
 }
 
 static inline bool lowlat_engine_is_idle(const struct lowlat_engine *engine, __u64 now)

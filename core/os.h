@@ -1,12 +1,20 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * What core/ needs of the system that it runs on. Whoever builds core/ supplies "lowlat_os.h",
- * with bool, memcmp(), memcpy(), memset(), offsetof(), likely(), unlikely(), __always_inline,
- * cpu_to_be32(), be32_to_cpu(), be16_to_cpu() and cpu_to_be64(), and with these:
+ * with bool, errno values, memcmp(), memcpy(), memset(), offsetof(), likely(), unlikely(),
+ * __always_inline, cpu_to_be32(), be32_to_cpu(), be16_to_cpu() and cpu_to_be64(), and
+ * with these:
  *
  *   lowlat_os_clock(os)      CLOCK_MONOTONIC in ns
  *   lowlat_os_notify(os)     wakes the channel's client
  *   lowlat_os_nap(os)        sleeps for about 100 us; never called in a turn
+ *   lowlat_os_yield(os)      lets other threads run, where the kernel must be asked to
+ *   LOWLAT_OS_IS_MORTAL      whether the engine can die without telling its clients
+ *
+ * For tracing, which may do nothing:
+ *
+ *   lowlat_os_trace_misses(os, count, total)             messages have missed the budget
+ *   lowlat_os_trace_reset(os, fault, completion_error)   the queue pair is about to be reset
  *
  * Between CPUs:
  *

@@ -187,16 +187,6 @@ void lowlat_engine_nic_reset(struct lowlat_engine *engine, const struct lowlat_p
 	engine->drained_at = lowlat_os_clock(engine->os);
 }
 
-bool lowlat_path_starts_generation(__u32 wire, const struct lowlat_path *old,
-				   const struct lowlat_path *path)
-{
-	if (wire == LOWLAT_WIRE_HSB || !old->peer_qpn)
-		return false;
-	return wire == LOWLAT_WIRE_RC || old->peer_qpn != path->peer_qpn ||
-	       old->peer_psn != path->peer_psn ||
-	       memcmp(old->peer_gid, path->peer_gid, sizeof(path->peer_gid));
-}
-
 /* The engine reads the client's cursor lazily, so a reader looks for itself. */
 static __u32 read_backlog(const struct lowlat_engine *engine)
 {

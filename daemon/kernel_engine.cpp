@@ -99,10 +99,13 @@ Observed parse_channel(nlmsghdr *message) {
     return channel;
 }
 
-void check_result(int error, const char *action, const std::string &name) {
+void check_result(int error, const char *action, const std::string &name,
+                  const std::string &reason = "") {
     if (error != 0)
         throw Failure(Cause::failed, "the module could not {} channel '{}': {}", action, name,
-                      describe_errno(error));
+                      reason.empty()
+                          ? describe_errno(error)
+                          : fmt::format("{} ({})", printable(reason), describe_errno(error)));
 }
 
 // For Engine::explain().
@@ -249,48 +252,54 @@ Attachment KernelEngine::attach(const Observed &channel, const lowlat_holder &ho
     explain(error, channel.name, channel.settings, "");
 }
 
+void KernelEngine::ask(const NetlinkMessage &request, const char *action, const std::string &name,
+                       const NetlinkSocket::Reader &read) {
+    const int error = requests_.request(request, read);
+    check_result(error, action, name, requests_.reason());
+}
+
 void KernelEngine::connect(const std::string &name, const std::optional<lowlat_path> &path) {
     const auto request = message(LOWLAT_CMD_CONNECT, name);
     if (path)
         check_netlink(nla_put(request.get(), LOWLAT_A_PATH, sizeof(*path), &*path));
-    check_result(requests_.request(request), "connect", name);
+    ask(request, "connect", name);
 }
 
 void KernelEngine::set_route(const std::string &name, const lowlat_path &path) {
     const auto request = message(LOWLAT_CMD_SET_ROUTE, name);
     check_netlink(nla_put(request.get(), LOWLAT_A_PATH, sizeof(path), &path));
-    check_result(requests_.request(request), "make a route for", name);
+    ask(request, "make a route for", name);
 }
 
 void KernelEngine::join(const std::string &name, const lowlat_address &group) {
     const auto request = message(LOWLAT_CMD_JOIN, name);
     check_netlink(nla_put(request.get(), LOWLAT_A_ADDRESS, sizeof(group), &group));
-    check_result(requests_.request(request), "join a group for", name);
+    ask(request, "join a group for", name);
 }
 
 void KernelEngine::set_note(const std::string &name, const std::string &note) {
     const auto request = message(LOWLAT_CMD_SET_NOTE, name);
     check_netlink(
         nla_put(request.get(), LOWLAT_A_NOTE, static_cast<int>(note.size()), note.data()));
-    check_result(requests_.request(request), "keep the settings of", name);
+    ask(request, "keep the settings of", name);
 }
 
 void KernelEngine::remove(const std::string &name) {
-    check_result(requests_.request(message(LOWLAT_CMD_REMOVE, name)), "remove", name);
+    ask(message(LOWLAT_CMD_REMOVE, name), "remove", name);
     old_memories_.erase(name);
 }
 
 std::vector<Observed> KernelEngine::observe() {
     std::vector<Observed> channels;
     const auto collect = [&](nlmsghdr *reply) { channels.push_back(parse_channel(reply)); };
-    check_result(requests_.request(message(LOWLAT_CMD_GET, NLM_F_DUMP), collect), "list", "*");
+    ask(message(LOWLAT_CMD_GET, NLM_F_DUMP), "list", "*", collect);
     return channels;
 }
 
 Observed KernelEngine::observe(const std::string &name) {
     Observed channel;
     const auto collect = [&](nlmsghdr *reply) { channel = parse_channel(reply); };
-    check_result(requests_.request(message(LOWLAT_CMD_GET, name), collect), "report on", name);
+    ask(message(LOWLAT_CMD_GET, name), "report on", name, collect);
     return channel;
 }
 

@@ -34,6 +34,9 @@ public:
     [[nodiscard]] int event_fd() const override { return events_.fd(); }
 
 private:
+    // If the module refuses, this throws a Failure that gives its reason.
+    void ask(const NetlinkMessage &request, const char *action, const std::string &name,
+             const NetlinkSocket::Reader &read = {});
     [[nodiscard]] Needs measure(const lowlat_settings &settings) const override;
     [[nodiscard]] std::string_view memory_advice() const override;
 

@@ -9,6 +9,7 @@ struct NetlinkSocket::Exchange {
     const Reader &read;
     bool finished = false;
     int error = 0;
+    std::string reason{};
     std::exception_ptr thrown = nullptr; // it must not unwind through libnl
 };
 
@@ -23,6 +24,10 @@ NetlinkSocket::NetlinkSocket(int protocol) : socket_(nl_socket_alloc()) {
         throw std::bad_alloc();
     check_netlink(nl_connect(get(), protocol));
     nl_socket_enable_msg_peek(get());
+    // An error then comes with its reason, and without a copy of the request.
+    const int on = 1;
+    for (const int option : {NETLINK_EXT_ACK, NETLINK_CAP_ACK})
+        setsockopt(fd(), SOL_NETLINK, option, &on, sizeof(on));
 }
 
 int NetlinkSocket::receive(Exchange &exchange) {
@@ -43,6 +48,10 @@ int NetlinkSocket::receive(Exchange &exchange) {
     const auto on_error = [](sockaddr_nl *, nlmsgerr *error, void *context) -> int {
         static_cast<Exchange *>(context)->finished = true;
         static_cast<Exchange *>(context)->error = -error->error;
+        // libnl passes only the body, which follows its message's header.
+        nlmsghdr *header = reinterpret_cast<nlmsghdr *>(error) - 1;
+        if (const nlattr *text = nlmsg_find_attr(header, sizeof(*error), NLMSGERR_ATTR_MSG))
+            static_cast<Exchange *>(context)->reason = nla_get_string(text);
         return NL_STOP;
     };
 
@@ -65,6 +74,7 @@ int NetlinkSocket::request(const NetlinkMessage &message, const Reader &read) {
         check_netlink(receive(exchange));
     if (exchange.thrown)
         std::rethrow_exception(exchange.thrown);
+    reason_ = std::move(exchange.reason);
     return exchange.error;
 }
 

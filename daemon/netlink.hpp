@@ -8,6 +8,7 @@
 #include <netlink/netlink.h>
 
 #include <functional>
+#include <string>
 
 namespace lowlat {
 
@@ -25,6 +26,9 @@ public:
     // Sends a request and reads every reply. Returns 0 or the kernel's errno.
     int request(const NetlinkMessage &message, const Reader &read = {});
 
+    // The kernel's own words for the last request's error, if it had any.
+    [[nodiscard]] const std::string &reason() const { return reason_; }
+
     // After this, the socket only listens.
     void subscribe(int group);
 
@@ -40,6 +44,7 @@ private:
     int receive(Exchange &exchange);
 
     Handle<nl_sock, nl_socket_free> socket_;
+    std::string reason_;
 };
 
 } // namespace lowlat

@@ -27,8 +27,8 @@
 #define lowlat_kernel_neon_begin(state)	kernel_neon_begin(state)
 #define lowlat_kernel_neon_end(state)	kernel_neon_end(state)
 #else
-#define lowlat_kernel_neon_begin(state)	kernel_neon_begin()
-#define lowlat_kernel_neon_end(state)	kernel_neon_end()
+#define lowlat_kernel_neon_begin(state)	((void)(state), kernel_neon_begin())
+#define lowlat_kernel_neon_end(state)	((void)(state), kernel_neon_end())
 #endif
 
 #ifndef GENL_MCAST_CAP_NET_ADMIN

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* RDMA devices, as they come and go. */
+/* The RDMA devices that are present. */
 #ifndef LOWLAT_DEVICE_H
 #define LOWLAT_DEVICE_H
 
@@ -13,8 +13,8 @@ struct lowlat_device {
 	struct lowlat_datapath proof;	/* of the direct path; zero until there is one */
 };
 
-int lowlat_devices_init(void);
-void lowlat_devices_exit(void);
+/* Under lowlat_lock. hotplug.c keeps it up to date. */
+extern struct list_head lowlat_devices;
 
 /* The result stays valid while lowlat_lock is held. */
 struct lowlat_device *lowlat_device_find(const char *name);

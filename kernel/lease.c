@@ -15,8 +15,8 @@ static ssize_t lease_read(struct file *file, char __user *buffer, size_t size, l
 
 	if (size < sizeof(one))
 		return -EINVAL;
-	/* Pairs with lowlat_channel_remove(). */
-	if (smp_load_acquire(&channel->removed))
+	/* Pairs with lowlat_lifecycle_remove(). */
+	if (smp_load_acquire(&channel->life.removed))
 		return 0;
 	if (!xchg(&channel->os.notified, 0))
 		return -EAGAIN;
@@ -39,7 +39,7 @@ static __poll_t lease_poll(struct file *file, poll_table *table)
 	struct lowlat_channel *channel = file->private_data;
 
 	poll_wait(file, &channel->os.client, table);
-	if (READ_ONCE(channel->removed))
+	if (READ_ONCE(channel->life.removed))
 		return EPOLLIN | EPOLLHUP;
 	return READ_ONCE(channel->os.notified) ? EPOLLIN : 0;
 }
@@ -66,13 +66,10 @@ int lowlat_lease_issue(struct lowlat_channel *channel, const struct lowlat_ioc_a
 	struct file *file;
 	int fd;
 
-	if (request->flags & ~LOWLAT_ATTACH_FLAGS || request->reserved)
+	if (request->reserved)
 		return -EINVAL;
-	if (channel->engine.settings.flags & LOWLAT_SETTING_REFLECT)
-		return -EOPNOTSUPP;
-	if (channel->engine.attached)
-		return -EBUSY;
-	fd = lowlat_memory_verify(channel->memory, &request->memory);
+	fd = lowlat_lifecycle_check_attach(&channel->life, request->flags) ?:
+	     lowlat_memory_verify(channel->memory, &request->memory);
 	if (fd)
 		return fd;
 
@@ -86,7 +83,9 @@ int lowlat_lease_issue(struct lowlat_channel *channel, const struct lowlat_ioc_a
 	}
 
 	kref_get(&channel->references);
-	lowlat_channel_attach(channel, &request->holder, request->flags);
+	channel->holder = request->holder;
+	WRITE_ONCE(channel->os.notified, 0);
+	lowlat_lifecycle_attach(&channel->life, request->flags);
 	fd_install(fd, file);
 	return fd;
 }

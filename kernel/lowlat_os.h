@@ -12,6 +12,7 @@
 
 #include "compat.h"
 #include "neon.h"
+#include "tracepoints.h"
 
 #define lowlat_load(p)			READ_ONCE(*(p))
 #define lowlat_store(p, v)		WRITE_ONCE(*(p), v)
@@ -56,11 +57,14 @@ static __always_inline void lowlat_mmio_copy_block(void __iomem *to, const void 
 		lowlat_mmio_store64(to + offset, from + offset);
 }
 
+#define LOWLAT_OS_IS_MORTAL		false
+
 struct lowlat_os {
+	const char *name;
 	int notified;
 	wait_queue_head_t client;
 	struct work_struct waking;	/* a client can make its wake-up take any time */
-	struct lowlat_neon *neon;	/* held by whoever naps, between naps */
+	struct lowlat_neon *neon;	/* if whoever naps holds NEON */
 };
 
 static inline u64 lowlat_os_clock(const struct lowlat_os *os)
@@ -77,9 +81,28 @@ static inline void lowlat_os_notify(struct lowlat_os *os)
 
 static inline void lowlat_os_nap(struct lowlat_os *os)
 {
-	lowlat_neon_hold(os->neon, false);
+	if (os->neon)
+		lowlat_neon_hold(os->neon, false);
 	usleep_range(100, 200);
-	lowlat_neon_hold(os->neon, true);
+	if (os->neon)
+		lowlat_neon_hold(os->neon, true);
+}
+
+static inline void lowlat_os_yield(struct lowlat_os *os)
+{
+	cond_resched();
+}
+
+static inline void lowlat_os_trace_misses(const struct lowlat_os *os, u32 count, u64 total)
+{
+	trace_lowlat_miss(os->name, count, total);
+}
+
+static inline void lowlat_os_trace_reset(const struct lowlat_os *os, u32 fault, u64 error)
+{
+	trace_lowlat_reset(os->name, fault, error, error >> 32);
+	pr_notice_ratelimited("lowlat: %s: resetting the queue pair; last failed completion: status %u, vendor error %#x\n",
+			      os->name, (u32)error, (u32)(error >> 32));
 }
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/module.h>
 
-#include "device.h"
+#include "hotplug.h"
 #include "ioctl.h"
 #include "main.h"
 #include "netlink.h"
@@ -27,16 +27,16 @@ static int __init lowlat_init(void)
 	err = lowlat_netlink_init();
 	if (err)
 		goto exit_pollers;
-	err = lowlat_devices_init();
+	err = lowlat_hotplug_init();
 	if (err)
 		goto exit_netlink;
 	err = lowlat_ioctl_init();
 	if (err)
-		goto exit_devices;
+		goto exit_hotplug;
 	return 0;
 
-exit_devices:
-	lowlat_devices_exit();
+exit_hotplug:
+	lowlat_hotplug_exit();
 exit_netlink:
 	lowlat_netlink_exit();
 exit_pollers:
@@ -50,7 +50,7 @@ destroy_queue:
 static void __exit lowlat_exit(void)
 {
 	lowlat_ioctl_exit();
-	lowlat_devices_exit();
+	lowlat_hotplug_exit();
 	lowlat_netlink_exit();
 	lowlat_pollers_exit();
 	destroy_workqueue(lowlat_control_queue);

@@ -3,6 +3,7 @@
 #include <net/genetlink.h>
 
 #include "channel.h"
+#include "events.h"
 #include "main.h"
 #include "netlink.h"
 
@@ -18,13 +19,6 @@ static const struct nla_policy policy[LOWLAT_A_MAX + 1] = {
 	[LOWLAT_A_PATH] = NLA_POLICY_EXACT_LEN(sizeof(struct lowlat_path)),
 	[LOWLAT_A_ADDRESS] = NLA_POLICY_EXACT_LEN(sizeof(struct lowlat_address)),
 };
-
-static bool put_state(struct sk_buff *skb, const struct lowlat_channel *channel)
-{
-	return !nla_put_string(skb, LOWLAT_A_NAME, channel->name) &&
-	       !nla_put_u32(skb, LOWLAT_A_STATE, channel->engine.state) &&
-	       !nla_put_u32(skb, LOWLAT_A_GENERATION, channel->engine.generation);
-}
 
 static bool put_description(struct sk_buff *skb, const struct lowlat_channel *channel)
 {
@@ -60,8 +54,8 @@ static bool put_queue(struct sk_buff *skb, const struct lowlat_channel *channel)
 	       !nla_put_u32(skb, LOWLAT_A_GROUPS, queue->group_count) &&
 	       !nla_put_u32(skb, LOWLAT_A_FAULT, READ_ONCE(channel->engine.fault)) &&
 	       put_region(skb, queue->regions.remote) &&
-	       (!channel->has_path ||
-		!nla_put(skb, LOWLAT_A_PATH, sizeof(channel->path), &channel->path)) &&
+	       (!channel->life.has_path ||
+		!nla_put(skb, LOWLAT_A_PATH, sizeof(channel->life.path), &channel->life.path)) &&
 	       (!lowlat_engine_wanted_route(&channel->engine, &wanted) ||
 		!nla_put(skb, LOWLAT_A_WANTED, sizeof(wanted), &wanted));
 }
@@ -101,7 +95,7 @@ static int put_channel(struct sk_buff *skb, const struct lowlat_channel *channel
 	lockdep_assert_held(&lowlat_lock);
 	if (!header)
 		return -EMSGSIZE;
-	if (!put_state(skb, channel) || !put_description(skb, channel) ||
+	if (!lowlat_put_state(skb, &channel->engine) || !put_description(skb, channel) ||
 	    !put_queue(skb, channel) || !put_counters(skb, &channel->engine) ||
 	    !put_turnaround(skb, &channel->engine.stats)) {
 		genlmsg_cancel(skb, header);
@@ -149,22 +143,66 @@ static int get_channel(const struct lowlat_channel *channel, struct genl_info *i
 	return err;
 }
 
+static int join(struct lowlat_channel *channel, const struct lowlat_address *group)
+{
+	return lowlat_lifecycle_check_datagrams(&channel->life) ?:
+	       lowlat_queue_join(&channel->queue, group);
+}
+
+/* Gives the caller the reason for @err, as an extended ack. */
+static int explain(struct genl_info *info, int err)
+{
+	switch (err) {
+	case 0:
+		break;
+	case -EINVAL:
+		GENL_SET_ERR_MSG(info, "the QP number, a PSN, the GID or the MTU is not valid");
+		break;
+	case -ENODEV:
+		GENL_SET_ERR_MSG(info, "the channel has no device");
+		break;
+	case -EOPNOTSUPP:
+		GENL_SET_ERR_MSG(info, "only a ud channel has routes and groups");
+		break;
+	case -EAGAIN:
+		GENL_SET_ERR_MSG(info, "sends still use the routes that this one would displace");
+		break;
+	case -ENOSPC:
+		GENL_SET_ERR_MSG(info, "the channel is in as many groups as it can be");
+		break;
+	default:
+		GENL_SET_ERR_MSG(info, "the RDMA device refused it; see dmesg");
+	}
+	return err;
+}
+
+static int refuse(struct genl_info *info, const char *reason)
+{
+	info->extack->_msg = reason;
+	return -EINVAL;
+}
+
 static int run_command(struct lowlat_channel *channel, struct genl_info *info)
 {
 	const struct nlattr *address = info->attrs[LOWLAT_A_ADDRESS];
-	const struct nlattr *path = info->attrs[LOWLAT_A_PATH];
 	const struct nlattr *note = info->attrs[LOWLAT_A_NOTE];
+	const struct lowlat_path *path =
+		info->attrs[LOWLAT_A_PATH] ? nla_data(info->attrs[LOWLAT_A_PATH]) : NULL;
 
 	switch (info->genlhdr->cmd) {
 	case LOWLAT_CMD_CONNECT:
-		return lowlat_channel_connect(channel, path ? nla_data(path) : NULL);
+		return explain(info, lowlat_lifecycle_connect(&channel->life, path));
 	case LOWLAT_CMD_SET_ROUTE:
-		return path ? lowlat_channel_set_route(channel, nla_data(path)) : -EINVAL;
+		if (!path)
+			return refuse(info, "the request has no path");
+		return explain(info, lowlat_lifecycle_set_route(&channel->life, path));
 	case LOWLAT_CMD_JOIN:
-		return address ? lowlat_channel_join(channel, nla_data(address)) : -EINVAL;
+		if (!address)
+			return refuse(info, "the request has no group address");
+		return explain(info, join(channel, nla_data(address)));
 	case LOWLAT_CMD_SET_NOTE:
 		if (!note)
-			return -EINVAL;
+			return refuse(info, "the request has no note");
 		return lowlat_channel_set_note(channel, nla_data(note), nla_len(note));
 	default:
 		return get_channel(channel, info);
@@ -178,45 +216,18 @@ static int act_on_channel(struct sk_buff *skb, struct genl_info *info)
 	int err;
 
 	if (!name)
-		return -EINVAL;
-	if (info->genlhdr->cmd == LOWLAT_CMD_REMOVE)
-		return lowlat_channel_remove(nla_data(name));
-
-	mutex_lock(&lowlat_lock);
-	channel = lowlat_channel_find(nla_data(name));
-	err = channel ? run_command(channel, info) : -ENOENT;
-	mutex_unlock(&lowlat_lock);
-	return err;
-}
-
-static void announce(enum lowlat_command event, const struct lowlat_channel *channel)
-{
-	struct sk_buff *skb = genlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
-	void *header = skb ? genlmsg_put(skb, 0, 0, &family, 0, event) : NULL;
-
-	if (!header || (channel && !put_state(skb, channel))) {
-		nlmsg_free(skb);
-		/* Listeners learn that they missed something, and look for themselves. */
-		genl_set_err(&family, &init_net, 0, 0, -ENOBUFS);
-		return;
+		return refuse(info, "the request has no channel name");
+	if (info->genlhdr->cmd == LOWLAT_CMD_REMOVE) {
+		err = lowlat_channel_remove(nla_data(name));
+	} else {
+		mutex_lock(&lowlat_lock);
+		channel = lowlat_channel_find(nla_data(name));
+		err = channel ? run_command(channel, info) : -ENOENT;
+		mutex_unlock(&lowlat_lock);
 	}
-	genlmsg_end(skb, header);
-	genlmsg_multicast(&family, skb, 0, 0, GFP_KERNEL);
-}
-
-void lowlat_netlink_announce_state(const struct lowlat_channel *channel)
-{
-	announce(LOWLAT_CMD_STATE_EVENT, channel);
-}
-
-void lowlat_netlink_announce_route(const struct lowlat_channel *channel)
-{
-	announce(LOWLAT_CMD_ROUTE_EVENT, channel);
-}
-
-void lowlat_netlink_announce_devices(void)
-{
-	announce(LOWLAT_CMD_DEVICE_EVENT, NULL);
+	if (err == -ENOENT && !info->extack->_msg)
+		GENL_SET_ERR_MSG(info, "no channel has that name");
+	return err;
 }
 
 static const struct genl_ops operations[] = {
@@ -255,6 +266,7 @@ static struct genl_family family __ro_after_init = {
 
 int __init lowlat_netlink_init(void)
 {
+	lowlat_events_init(&family);
 	return genl_register_family(&family);
 }
 

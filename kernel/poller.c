@@ -151,8 +151,7 @@ static void take_turn(struct lowlat_poller *poller)
 		if (unlikely(engine->faulted)) {
 			list_del_init(&member->hot);
 			queue_delayed_work(lowlat_control_queue, member->on_fault, 0);
-		} else if (unlikely(engine->calls_for_route)) {
-			engine->calls_for_route = false;
+		} else if (lowlat_engine_take_call_for_route(engine)) {
 			queue_work(system_dfl_wq, member->on_no_route);
 		} else if (!worked && unlikely(lowlat_engine_is_idle(engine, now))) {
 			park(member, now);

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/delay.h>
-
 #include "queue.h"
 
-#define MAX_24_BITS		0xffffffU
-#define MOST_FLUSH_WAITS	10
+#define SAME_VALUE(name)	static_assert((int)LOWLAT_##name == (int)IB_##name)
+
+SAME_VALUE(QPS_RTS);
+SAME_VALUE(QPS_ERR);
+SAME_VALUE(QP_ACCESS_FLAGS);
+SAME_VALUE(QP_MAX_DEST_RD_ATOMIC);
+SAME_VALUE(QP_DEST_QPN);
+SAME_VALUE(WC_RETRY_EXC_ERR);
+SAME_VALUE(WC_GENERAL_ERR);
 
 static u32 wire_of(const struct lowlat_queue *queue)
 {
@@ -30,9 +35,9 @@ static void deregister(struct lowlat_regions *regions)
 	atomic_dec(&lowlat_live_objects);
 }
 
-int lowlat_queue_register(struct lowlat_queue *queue, void *memory, u64 address)
+int lowlat_queue_register(struct lowlat_queue *queue, u64 address, struct lowlat_regions *regions)
 {
-	struct lowlat_engine *engine = queue->qp.member->engine;
+	const struct lowlat_engine *engine = queue->qp.member->engine;
 	const struct lowlat_ring_pair *pair = &engine->layout.pair;
 	struct lowlat_regions fresh = {};
 	int access = IB_ACCESS_LOCAL_WRITE;
@@ -52,15 +57,21 @@ int lowlat_queue_register(struct lowlat_queue *queue, void *memory, u64 address)
 		return PTR_ERR(fresh.remote);
 	}
 
-	/* If this fails the device is gone, and nothing uses the old regions either. */
-	lowlat_queue_restart(queue, NULL);
-	deregister(&queue->regions);
-	queue->regions = fresh;
+	*regions = fresh;
 	atomic_inc(&lowlat_live_objects);
-	queue->qp.verbs.memory = memory;
-	queue->qp.verbs.lkey = fresh.local->lkey;
-	lowlat_connectx_set_region(&engine->nic.connectx, memory, 0, fresh.local->lkey);
 	return 0;
+}
+
+void lowlat_queue_use_regions(struct lowlat_queue *queue, const struct lowlat_regions *regions,
+			      void *memory)
+{
+	struct lowlat_connectx *connectx = &queue->qp.member->engine->nic.connectx;
+
+	deregister(&queue->regions);
+	queue->regions = *regions;
+	queue->qp.verbs.memory = memory;
+	queue->qp.verbs.lkey = regions->local->lkey;
+	lowlat_connectx_set_region(connectx, memory, 0, regions->local->lkey);
 }
 
 static int create_qp(struct lowlat_queue *queue, struct lowlat_device *device)
@@ -85,6 +96,7 @@ int lowlat_queue_open(struct lowlat_queue *queue, struct lowlat_device *device, 
 		      void *memory, u64 address)
 {
 	struct ib_device *ib_device = device->events.device;
+	struct lowlat_regions regions;
 	int err;
 
 	/* Other drivers' memory registration expects the user data that a kernel caller lacks. */
@@ -108,49 +120,26 @@ int lowlat_queue_open(struct lowlat_queue *queue, struct lowlat_device *device, 
 	}
 
 	atomic_inc(&lowlat_live_objects);
-	err = lowlat_queue_register(queue, memory, address);
+	err = lowlat_queue_register(queue, address, &regions);
 	if (err)
 		lowlat_queue_close(queue);
+	else
+		lowlat_queue_use_regions(queue, &regions, memory);
 	return err;
-}
-
-static void destroy_route(struct ib_ah *route)
-{
-	if (route)
-		rdma_destroy_ah(route, RDMA_DESTROY_AH_SLEEPABLE);
-}
-
-void lowlat_queue_forget_routes(struct lowlat_queue *queue)
-{
-	u32 place;
-
-	for (place = 0; wire_of(queue) == LOWLAT_WIRE_UD && place <= LOWLAT_MAX_PEERS; place++)
-		destroy_route(lowlat_engine_take_route(queue->qp.member->engine, place));
 }
 
 void lowlat_queue_close(struct lowlat_queue *queue)
 {
 	bool pd_is_unused;
 
-	if (!queue->device)
-		return;
 	while (queue->group_count)
 		ib_detach_mcast(queue->qp.verbs.qp, &queue->groups[--queue->group_count], 0);
 	pd_is_unused = queue->qp.ops->destroy(&queue->qp);
-	lowlat_queue_forget_routes(queue);
 	deregister(&queue->regions);
 	if (pd_is_unused)
 		lowlat_free_pd(queue->pd);
 	queue->device = NULL;
 	atomic_dec(&lowlat_live_objects);
-}
-
-bool lowlat_path_valid(const struct lowlat_path *path)
-{
-	return path->gid_index <= U8_MAX && path->peer_qpn <= MAX_24_BITS &&
-	       path->peer_psn <= MAX_24_BITS && path->local_psn <= MAX_24_BITS &&
-	       path->mtu == (u32)ib_mtu_enum_to_int(ib_mtu_int_to_enum(path->mtu)) &&
-	       !memchr_inv(path->reserved, 0, sizeof(path->reserved));
 }
 
 static struct rdma_ah_attr address_of(const struct lowlat_queue *queue,
@@ -166,17 +155,11 @@ static struct rdma_ah_attr address_of(const struct lowlat_queue *queue,
 	return address;
 }
 
-int lowlat_queue_set_route(struct lowlat_queue *queue, const struct lowlat_path *path)
+struct ib_ah *lowlat_queue_create_route(struct lowlat_queue *queue, const struct lowlat_path *path)
 {
 	struct rdma_ah_attr address = address_of(queue, path);
-	void *route = rdma_create_ah(queue->pd, &address, RDMA_CREATE_AH_SLEEPABLE);
-	bool taken;
 
-	if (IS_ERR(route))
-		return PTR_ERR(route);
-	taken = lowlat_engine_swap_route(queue->qp.member->engine, path, &route);
-	destroy_route(route);
-	return taken ? 0 : -EAGAIN;
+	return rdma_create_ah(queue->pd, &address, RDMA_CREATE_AH_SLEEPABLE);
 }
 
 int lowlat_queue_join(struct lowlat_queue *queue, const struct lowlat_address *group)
@@ -197,90 +180,29 @@ int lowlat_queue_join(struct lowlat_queue *queue, const struct lowlat_address *g
 	return err;
 }
 
-/* What each wire's queue pair is given on entering INIT, RTR and RTS. */
-#define FOR_INIT	(IB_QP_STATE | IB_QP_PKEY_INDEX | IB_QP_PORT)
-#define FOR_PEER	(IB_QP_STATE | IB_QP_AV | IB_QP_PATH_MTU | IB_QP_DEST_QPN | IB_QP_RQ_PSN)
-#define FOR_SENDING	(IB_QP_STATE | IB_QP_SQ_PSN)
-
-static const int masks[][3] = {
-	[LOWLAT_WIRE_HSB] = { FOR_INIT | IB_QP_ACCESS_FLAGS, FOR_PEER, FOR_SENDING },
-	[LOWLAT_WIRE_UD] = { FOR_INIT | IB_QP_QKEY, IB_QP_STATE, FOR_SENDING },
-	[LOWLAT_WIRE_RC] = {
-		FOR_INIT | IB_QP_ACCESS_FLAGS,
-		FOR_PEER | IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER,
-		FOR_SENDING | IB_QP_TIMEOUT | IB_QP_RETRY_CNT | IB_QP_RNR_RETRY |
-			IB_QP_MAX_QP_RD_ATOMIC,
-	},
-};
-
-static int connect_qp(struct lowlat_queue *queue, const struct lowlat_path *path)
+int lowlat_queue_modify(struct lowlat_queue *queue, const struct lowlat_qp_transition *transition)
 {
-	bool hsb = wire_of(queue) == LOWLAT_WIRE_HSB;
-	const int *mask = masks[wire_of(queue)];
+	const struct lowlat_path *path = &transition->path;
 	struct ib_qp_attr attributes = {
-		.qp_state = IB_QPS_INIT,
+		.qp_state = (enum ib_qp_state)transition->state,
 		.port_num = queue->port_number,
-		.qp_access_flags = hsb ? IB_ACCESS_REMOTE_WRITE : 0,
+		.qp_access_flags = transition->allows_remote_writes ? IB_ACCESS_REMOTE_WRITE : 0,
 		.qkey = path->qkey,
 		.ah_attr = address_of(queue, path),
-		.path_mtu = ib_mtu_int_to_enum(path->mtu),
+		.path_mtu = transition->path_mtu,
 		.dest_qp_num = path->peer_qpn,
 		.rq_psn = path->peer_psn,
 		.sq_psn = path->local_psn,
-		.max_dest_rd_atomic = LOWLAT_RC_RESPONDER_RESOURCES,
-		.min_rnr_timer = LOWLAT_RC_RNR_TIMER,
-		.timeout = LOWLAT_RC_TIMEOUT,
-		.retry_cnt = LOWLAT_RC_RETRIES,
-		.rnr_retry = LOWLAT_RC_RNR_FOR_EVER,
+		.max_dest_rd_atomic = transition->max_dest_rd_atomic,
+		.min_rnr_timer = transition->min_rnr_timer,
+		.timeout = transition->timeout,
+		.retry_cnt = transition->retry_cnt,
+		.rnr_retry = transition->rnr_retry,
 	};
-	int err;
+	int err = queue->qp.ops->modify(&queue->qp, &attributes, transition->mask);
 
-	err = queue->qp.ops->modify(&queue->qp, &attributes, mask[0]);
-	if (err)
-		return err;
-	if (hsb && !lowlat_nic_fill_receives(&queue->qp.member->engine->nic))
-		return -EIO;
-	attributes.qp_state = IB_QPS_RTR;
-	err = queue->qp.ops->modify(&queue->qp, &attributes, mask[1]);
-	if (err)
-		return err;
-	attributes.qp_state = IB_QPS_RTS;
-	return queue->qp.ops->modify(&queue->qp, &attributes, mask[2]);
-}
-
-void lowlat_queue_halt(struct lowlat_queue *queue)
-{
-	struct ib_qp_attr attributes = { .qp_state = IB_QPS_ERR };
-	struct lowlat_engine *engine = queue->qp.member->engine;
-	u32 waits = MOST_FLUSH_WAITS;
-
-	if (wire_of(queue) != LOWLAT_WIRE_RC || !engine->connected)
-		return;
-	queue->qp.ops->modify(&queue->qp, &attributes, IB_QP_STATE);
-	while (!lowlat_engine_salvage(engine) && waits--)
-		usleep_range(1000, 2000);
-}
-
-static int reset_qp(struct lowlat_queue *queue)
-{
-	struct ib_qp_attr attributes = { .qp_state = IB_QPS_RESET };
-	int err = queue->qp.ops->modify(&queue->qp, &attributes, IB_QP_STATE);
-
-	WRITE_ONCE(queue->qp.alarms, 0);
-	return err;
-}
-
-int lowlat_queue_restart(struct lowlat_queue *queue, const struct lowlat_path *path)
-{
-	int err;
-
-	lowlat_queue_halt(queue);
-	err = reset_qp(queue);
-	if (err || !path)
-		return err;
-	err = connect_qp(queue, path);
-	if (err)
-		reset_qp(queue);
+	if (transition->state == LOWLAT_QPS_RESET)
+		WRITE_ONCE(queue->qp.alarms, 0);
 	return err;
 }
 
@@ -291,9 +213,4 @@ bool lowlat_queue_is_broken(struct lowlat_queue *queue)
 
 	return test_bit(LOWLAT_QP_BROKEN, &qp->alarms) ||
 	       (test_and_clear_bit(LOWLAT_QP_SUSPECT, &qp->alarms) && qp->ops->is_in_error(qp));
-}
-
-bool lowlat_queue_has_link(const struct lowlat_queue *queue)
-{
-	return queue->device && lowlat_port_has_link(queue->device, queue->port_number);
 }

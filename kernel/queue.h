@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A channel's RDMA objects. All of this runs under lowlat_lock, with the poller stopped. */
+/* A channel's RDMA objects. All of this runs under lowlat_lock. */
 #ifndef LOWLAT_QUEUE_H
 #define LOWLAT_QUEUE_H
 
+#include "core/nic/transition.h"
 #include "device.h"
 #include "qp.h"
 
@@ -26,26 +27,18 @@ int lowlat_queue_open(struct lowlat_queue *queue, struct lowlat_device *device, 
 		      void *memory, u64 address);
 void lowlat_queue_close(struct lowlat_queue *queue);
 
-/* Replaces the regions with the caller's mapping at @address, leaving the queue pair reset. */
-int lowlat_queue_register(struct lowlat_queue *queue, void *memory, u64 address);
+/* Registers the caller's mapping at @address. Using the result deregisters the older regions. */
+int lowlat_queue_register(struct lowlat_queue *queue, u64 address, struct lowlat_regions *regions);
+void lowlat_queue_use_regions(struct lowlat_queue *queue, const struct lowlat_regions *regions,
+			      void *memory);
 
-/* Halts the queue pair and empties it, keeping its number; then connects it, given a @path. */
-int lowlat_queue_restart(struct lowlat_queue *queue, const struct lowlat_path *path);
+int lowlat_queue_modify(struct lowlat_queue *queue, const struct lowlat_qp_transition *transition);
 
-/* Stops the queue pair, and lets the engine take what had completed. */
-void lowlat_queue_halt(struct lowlat_queue *queue);
-
-/* On ud. A route fails with -EAGAIN as lowlat_engine_swap_route() does. */
-int lowlat_queue_set_route(struct lowlat_queue *queue, const struct lowlat_path *path);
-int lowlat_queue_join(struct lowlat_queue *queue, const struct lowlat_address *group);
-
-/* After a restart. A send then asks for its route again. */
-void lowlat_queue_forget_routes(struct lowlat_queue *queue);
-
-/* Whether the device has reported a fault that a restart has not mended since. */
+/* Whether the device has reported a fault that a reset has not mended since. */
 bool lowlat_queue_is_broken(struct lowlat_queue *queue);
 
-bool lowlat_path_valid(const struct lowlat_path *path);
-bool lowlat_queue_has_link(const struct lowlat_queue *queue);
+/* On ud. */
+struct ib_ah *lowlat_queue_create_route(struct lowlat_queue *queue, const struct lowlat_path *path);
+int lowlat_queue_join(struct lowlat_queue *queue, const struct lowlat_address *group);
 
 #endif

@@ -56,7 +56,9 @@ need() {
         say "No apt-get here: install the equivalents of '$*' in scripts/packages.txt yourself"
         return
     fi
-    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+    # With what each provides: Ubuntu 24.04 has libelf1 as libelf1t64.
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}, ${Provides}\n' | sed -n 's/^installed //p' |
+        tr , '\n' | awk '{ print $1 }')
     while read -r package; do
         grep -qxF "$package" <<<"$installed" || missing+=("$package")
     done < <(packages_of "$@")

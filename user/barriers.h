@@ -4,6 +4,7 @@
 #define LOWLAT_USER_BARRIERS_H
 
 #include <endian.h>
+#include <errno.h>
 #include <lowlat/abi/channel.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -24,6 +25,11 @@
 #else
 #define lowlat_add(p, n) lowlat_store(p, *(p) + (n))
 #endif
+
+/* The kernel preempts user space unasked, and only the module has tracepoints. */
+#define lowlat_os_yield(os) ((void)0)
+#define lowlat_os_trace_misses(os, count, total) ((void)0)
+#define lowlat_os_trace_reset(os, fault, completion_error) ((void)0)
 
 #define cpu_to_be32(n) htobe32(n)
 #define cpu_to_be64(n) htobe64(n)

@@ -1,39 +1,49 @@
 // SPDX-License-Identifier: MIT
 #include "user/channel.hpp"
 
-#include <algorithm>
-
 namespace lowlat::user {
 namespace {
 
-// How long the last sends of a departing client may take.
-constexpr uint64_t settle_ns = 100'000'000;
-
-// A peer can cause fault after fault, and each costs firmware commands.
-constexpr uint64_t reset_spacing_ns = 100'000'000;
+Channel &channel_of(void *owner) { return *static_cast<Channel *>(owner); }
 
 } // namespace
 
+const lowlat_lifecycle_ops Channel::ops = {
+    .start_poller = [](void *owner) { channel_of(owner).member_.start(); },
+    .stop_poller = [](void *owner) { channel_of(owner).member_.stop(); },
+    .announce_state =
+        [](void *owner) {
+            Channel &channel = channel_of(owner);
+            channel.commons_.announce(channel.name_, channel.engine_.state,
+                                      channel.engine_.generation);
+        },
+    .has_link = [](void *owner) { return channel_of(owner).queue_->has_link(); },
+    .is_broken = [](void *owner) { return channel_of(owner).queue_->broken(); },
+    .modify_qp =
+        [](void *owner, const lowlat_qp_transition *transition) {
+            return -channel_of(owner).queue_->modify(*transition);
+        },
+    .create_route =
+        [](void *owner, const lowlat_path *path, void **route) {
+            *route = channel_of(owner).queue_->create_route(*path);
+            return *route != nullptr ? 0 : -errno;
+        },
+    .destroy_route = [](void *owner,
+                        void *route) { channel_of(owner).queue_->destroy_route(route); },
+    .close_queue = [](void *owner) { channel_of(owner).queue_.reset(); },
+};
+
 class Channel::Takeover {
 public:
-    // Handles what has arrived. A flood cannot keep us here.
-    explicit Takeover(Channel &channel) : channel_(channel) {
-        channel.member_.stop();
-        uint32_t turns = channel.engine_.nic.receive_depth / channel.engine_.settings.batch + 1;
-        while (turns-- != 0 && channel.poll_here()) {
-        }
-    }
+    explicit Takeover(lowlat_lifecycle &life) : life_(life) { lowlat_lifecycle_take_engine(&life); }
     Takeover(const Takeover &) = delete;
     Takeover &operator=(const Takeover &) = delete;
     Takeover(Takeover &&) = delete;
     Takeover &operator=(Takeover &&) = delete;
-    ~Takeover() {
-        channel_.update_state();
-        channel_.member_.start();
-    }
+    ~Takeover() { lowlat_lifecycle_return_engine(&life_); }
 
 private:
-    Channel &channel_;
+    lowlat_lifecycle &life_;
 };
 
 lowlat_layout plan_layout(const lowlat_settings &settings) {
@@ -50,102 +60,26 @@ Channel::Channel(std::string name, const lowlat_settings &settings, std::shared_
     const lowlat_layout layout = plan_layout(settings);
     private_memory_.resize(lowlat_engine_private_size(&settings, &layout));
     lowlat_engine_init(&engine_, &settings, &layout, &os_, private_memory_.data());
-    use_memory(std::make_unique<Memory>(name_, layout.size));
+    lowlat_lifecycle_init(&life_, &engine_, &ops, this);
+    memory_ = std::make_unique<Memory>(name_, layout.size);
+    lowlat_engine_set_memory(&engine_, memory_->file().base());
     if (open_queue)
         use_queue(open_queue);
-    const Takeover first_start(*this);
+    lowlat_lifecycle_return_engine(&life_);
 }
 
-Channel::~Channel() {
-    member_.stop();
-    close_queue();
-    removed_ = true;
-    update_state();
-}
-
-bool Channel::poll_here() {
-    const uint64_t now = now_ns();
-    lowlat_engine_take_over(&engine_, now);
-    return lowlat_engine_poll(&engine_, now);
-}
-
-lowlat_state Channel::observed_state() const {
-    if (removed_)
-        return LOWLAT_STATE_REMOVED;
-    if (engine_.settings.wire == LOWLAT_WIRE_LOOP)
-        return LOWLAT_STATE_UP;
-    if (!queue_ || !queue_->has_link())
-        return LOWLAT_STATE_DOWN;
-    if (failed_)
-        return LOWLAT_STATE_FAILED;
-    return path_ ? LOWLAT_STATE_UP : LOWLAT_STATE_READY;
-}
-
-// The only place where a channel's state changes.
-void Channel::update_state() {
-    const lowlat_state state = observed_state();
-    if (state == engine_.state && generation_ == engine_.generation)
-        return;
-    lowlat_engine_set_state(&engine_, state, generation_);
-    commons_.announce(name_, state, generation_);
-}
-
-int Channel::restart_queue(bool connect) {
-    const int error = queue_->restart(connect ? path_ : std::nullopt);
-    failed_ = error != 0;
-    lowlat_engine_nic_reset(&engine_, connect && !failed_ ? &*path_ : nullptr);
-    return error;
-}
-
-// An rc peer would take the old numbers for repeats, and confirm messages that it never saw.
-void Channel::resume_queue() {
-    const bool ends = engine_.settings.wire == LOWLAT_WIRE_RC && path_;
-    restart_queue(path_ && !ends);
-    if (ends) {
-        failed_ = true;
-        engine_.fault = std::max<uint32_t>(engine_.fault, LOWLAT_FAULT_OTHER);
-    }
-}
-
-void Channel::reset_queue() {
-    lowlat_count(&engine_.stats, LOWLAT_C_QP_RESETS, 1);
-    resume_queue();
-    next_reset_at_ = now_ns() + reset_spacing_ns;
-}
-
-void Channel::close_queue() {
-    if (queue_)
-        queue_->halt();
-    queue_.reset();
-    lowlat_engine_nic_reset(&engine_, nullptr);
-    path_.reset();
-    failed_ = false;
-}
+Channel::~Channel() { lowlat_lifecycle_remove(&life_); }
 
 void Channel::tend() {
-    if (queue_ && queue_->device_is_leaving()) {
-        const Takeover takeover(*this);
-        close_queue();
-    } else if (queue_ && (member_.needs_care() || queue_->broken()) && now_ns() >= next_reset_at_) {
-        const Takeover takeover(*this);
-        if (engine_.faulted || queue_->broken())
-            reset_queue();
-    }
-    update_state();
+    if (queue_ && queue_->device_is_leaving())
+        lowlat_lifecycle_unbind(&life_);
+    else if (queue_ && (member_.needs_care() || queue_->broken()))
+        lowlat_lifecycle_recover(&life_); // if it is too soon, a tick brings us back
+    if (lease_returned_)
+        try_to_detach();
+    lowlat_lifecycle_update_state(&life_);
     if (member_.take_call_for_route())
         commons_.ask_for_route(name_);
-}
-
-// Once the queue pair is empty. lowlatd keeps only this generation's routes up to date.
-void Channel::start_generation() {
-    generation_++;
-    if (queue_)
-        queue_->forget_routes();
-}
-
-void Channel::use_memory(std::unique_ptr<Memory> memory) {
-    lowlat_engine_set_memory(&engine_, memory->file().base());
-    memory_ = std::move(memory);
 }
 
 void Channel::replace_damaged_memory() {
@@ -160,104 +94,72 @@ void Channel::replace_damaged_memory() {
         fresh->watch_for_holes();
         queue_->register_memory(fresh->file().base());
     }
-    lowlat_engine_nic_reset(&engine_, nullptr);
-    use_memory(std::move(fresh));
+    const Takeover takeover(life_);
+    lowlat_lifecycle_leave_memory(&life_);
     if (queue_)
-        resume_queue();
-    start_generation();
+        queue_->use_registered_memory();
+    lowlat_lifecycle_enter_memory(&life_, fresh->file().base());
+    memory_ = std::move(fresh);
     old_memory_.empty(std::move(damaged));
 }
 
 void Channel::use_queue(const OpenQueue &open_queue) {
-    if (queue_ || engine_.settings.wire == LOWLAT_WIRE_LOOP)
-        fail(EALREADY, "giving it a device");
+    check_step(lowlat_lifecycle_check_bind(&life_), "giving it a device");
     auto queue = open_queue({engine_, member_});
     memory_->watch_for_holes();
     queue->register_memory(memory_->file().base());
+    queue->use_registered_memory();
     queue_ = std::move(queue);
-    if (std::exchange(was_bound_, true))
-        start_generation();
+    lowlat_lifecycle_bound(&life_);
 }
 
 void Channel::bind(const OpenQueue &open_queue) {
-    const Takeover takeover(*this);
     replace_damaged_memory();
+    const Takeover takeover(life_);
     use_queue(open_queue);
 }
 
 void Channel::connect(const std::optional<lowlat_path> &path) {
-    if (!queue_)
-        fail(ENODEV, "connecting it");
-    const Takeover takeover(*this);
-    const bool is_new =
-        path && lowlat_path_starts_generation(engine_.settings.wire, &last_path_, &*path);
-    if (path) {
-        // Another FPGA has a numbering of its own.
-        if (!std::ranges::equal(path->peer_gid, last_path_.peer_gid))
-            lowlat_hsb_forget(&engine_.hsb);
-        last_path_ = *path;
-    }
-    path_ = path;
-    const int error = restart_queue(path.has_value());
-    if (is_new)
-        start_generation();
-    engine_.fault = LOWLAT_FAULT_NONE;
-    if (error != 0)
-        fail(error, "connecting it");
-}
-
-Queue &Channel::datagram_queue() {
-    if (!queue_ || engine_.settings.wire != LOWLAT_WIRE_UD)
-        fail(ENODEV, "finding its queue pair");
-    return *queue_;
+    check_step(lowlat_lifecycle_connect(&life_, path ? &*path : nullptr), "connecting it");
 }
 
 void Channel::set_route(const lowlat_path &path) {
-    const Takeover takeover(*this);
-    datagram_queue().set_route(path);
+    check_step(lowlat_lifecycle_set_route(&life_, &path), "making a route");
 }
 
-void Channel::join(const lowlat_address &group) { datagram_queue().join(group); }
+void Channel::join(const lowlat_address &group) {
+    check_step(lowlat_lifecycle_check_datagrams(&life_), "joining a group");
+    queue_->join(group);
+}
 
 Attachment Channel::attach(const lowlat_holder &holder, uint32_t flags) {
-    if (lease_ || (engine_.settings.flags & LOWLAT_SETTING_REFLECT) != 0)
-        fail(EBUSY, "attaching to it");
-    const Takeover takeover(*this);
+    // As with the module, a client that has closed its channel can open it again at once.
+    while (lease_returned_)
+        try_to_detach();
+    check_step(lowlat_lifecycle_check_attach(&life_, flags), "attaching to it");
     replace_damaged_memory();
-    update_state();
 
     Attachment client;
     client[LOWLAT_FD_MEMORY] = memory_->file().share();
     Lease lease(client, commons_.wakeups);
     lease.on_kick(commons_.wakeups, [this] { member_.wake(); });
-    lease.on_return(commons_.control, [this] { detach(); });
+    lease.on_return(commons_.control, [this] { lease_returned_ = true; });
+    // With nobody attached, the poller notifies nobody.
     os_.notify_fd = lease_.emplace(std::move(lease)).notify_fd();
     holder_ = holder;
-    lowlat_engine_attach(&engine_, flags);
-    engine_.control->header.optional_features |= LOWLAT_OPTIONAL_MORTAL;
+    lowlat_lifecycle_attach(&life_, flags);
     return client;
 }
 
-// Lets what the client sent leave, and makes sure that the NIC has finished with its slots.
-void Channel::settle_sends() {
-    const uint64_t deadline = now_ns() + settle_ns;
-    while (!lowlat_engine_sends_settled(&engine_) && !engine_.faulted && now_ns() < deadline) {
-        if (poll_here())
-            continue;
-        if (!engine_.connected)
-            break;
-        std::this_thread::sleep_for(std::chrono::microseconds(100));
+// Between tries, the control plane's event loop has its turn.
+void Channel::try_to_detach() {
+    if (!lowlat_lifecycle_try_detach(&life_)) {
+        commons_.care.ring();
+        return;
     }
-    if (lowlat_engine_must_recall_sends(&engine_))
-        reset_queue();
-}
-
-void Channel::detach() {
-    const Takeover takeover(*this);
-    settle_sends();
-    lowlat_engine_detach(&engine_);
     os_.notify_fd = -1;
     lease_.reset();
+    lease_returned_ = false;
 }
 
 Observed Channel::observe() const {
@@ -269,7 +171,8 @@ Observed Channel::observe() const {
     channel.note = note;
     channel.stride = engine_.layout.pair.slot_stride;
     channel.memory_size = memory_size();
-    channel.path = path_;
+    if (life_.has_path)
+        channel.path = life_.path;
     if (queue_)
         channel.queue = queue_->describe();
     channel.fault = lowlat_load(&engine_.fault);
@@ -277,7 +180,7 @@ Observed Channel::observe() const {
         channel.wanted = wanted;
     if (lowlat_completion_error error{}; lowlat_engine_read_completion_error(&engine_, &error))
         channel.completion_error = error;
-    if (lease_)
+    if (lease_ && !lease_returned_)
         channel.holder = holder_;
 
     for (unsigned counter = LOWLAT_C_PAD + 1; counter <= LOWLAT_C_MAX; counter++)

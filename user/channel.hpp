@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// A channel's life in the user engine. One thread at a time may call these.
+// A channel in the user engine: its parts of the life that core/channel.h describes.
+// One thread at a time may call these.
 #pragma once
 
 #include "user/lease.hpp"
@@ -16,6 +17,7 @@ struct Commons {
 
     Events control; // dispatched by the control plane
     Events wakeups; // by a thread that does nothing else
+    Bell care;      // makes the control plane tend every channel
     StateReader announce;
     std::function<void(const std::string &name)> ask_for_route = [](const auto &) {};
 };
@@ -40,7 +42,8 @@ public:
     void join(const lowlat_address &group);
     Attachment attach(const lowlat_holder &holder, uint32_t flags);
 
-    // Follows the device, resets a queue pair that has failed, and passes on calls for routes.
+    // Follows the device, resets a queue pair that has failed, detaches a client that has gone, and
+    // passes on calls for routes.
     void tend();
 
     [[nodiscard]] Observed observe() const;
@@ -52,20 +55,11 @@ private:
     // While one lives, the caller has the engine and the poller does not.
     class Takeover;
 
-    bool poll_here();
-    [[nodiscard]] lowlat_state observed_state() const;
-    void update_state();
-    int restart_queue(bool connect);
-    void resume_queue();
-    void reset_queue();
+    static const lowlat_lifecycle_ops ops;
+
     void use_queue(const OpenQueue &open_queue);
-    void close_queue();
-    void start_generation();
-    Queue &datagram_queue();
-    void use_memory(std::unique_ptr<Memory> memory);
     void replace_damaged_memory();
-    void settle_sends();
-    void detach();
+    void try_to_detach();
 
     alignas(LOWLAT_LINE_SIZE) lowlat_engine engine_{};
     lowlat_os os_{-1};
@@ -77,15 +71,10 @@ private:
     std::unique_ptr<Memory> memory_;
     OldMemory old_memory_;
     std::unique_ptr<Queue> queue_;
-    std::optional<lowlat_path> path_;
-    lowlat_path last_path_{};
     std::optional<Lease> lease_;
+    bool lease_returned_ = false; // the client has gone, and its last sends are leaving
     lowlat_holder holder_{};
-    uint32_t generation_ = 1;
-    uint64_t next_reset_at_ = 0;
-    bool was_bound_ = false;
-    bool failed_ = false; // the path could not be applied, or has ended
-    bool removed_ = false;
+    lowlat_lifecycle life_{};
 };
 
 } // namespace lowlat::user

@@ -3,7 +3,7 @@
 #pragma once
 
 extern "C" {
-#include "core/engine.h"
+#include "core/channel.h"
 }
 
 #include <cerrno>
@@ -20,6 +20,12 @@ inline int check_call(int result, const char *what) {
     if (result < 0)
         fail(errno, what);
     return result;
+}
+
+// For the negative errno values of core/channel.h.
+inline void check_step(int result, const char *what) {
+    if (result < 0)
+        fail(-result, what);
 }
 
 inline uint64_t now_ns() { return lowlat_os_clock(nullptr); }

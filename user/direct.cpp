@@ -7,6 +7,7 @@ extern "C" {
 
 #include <infiniband/mlx5dv.h>
 
+#include <algorithm>
 #include <vector>
 
 namespace lowlat::user {
@@ -52,17 +53,16 @@ std::unique_ptr<QueuePair> open_for(lowlat_nic &nic, ibv_pd *pd, ibv_comp_channe
 
 // GID 0 comes from the port's MAC address, so it exists before any address is configured.
 void connect_to_itself(QueuePair &pair, const Device &device) {
-    ibv_qp_attr attributes{};
-    attributes.port_num = attributes.ah_attr.port_num = device.port();
-    attributes.qp_access_flags = IBV_ACCESS_REMOTE_WRITE;
-    attributes.ah_attr.is_global = 1;
-    attributes.ah_attr.grh.hop_limit = 1;
-    attributes.path_mtu = IBV_MTU_256;
-    attributes.dest_qp_num = pair.qp()->qp_num;
-    check_call(ibv_query_gid(device.context(), device.port(), 0, &attributes.ah_attr.grh.dgid),
-               "reading its GID");
-    for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS})
-        if (const int error = pair.enter(state, attributes, attributes_for(IBV_QPT_UC, state)))
+    ibv_gid gid{};
+    check_call(ibv_query_gid(device.context(), device.port(), 0, &gid), "reading its GID");
+    lowlat_path path{};
+    std::ranges::copy(gid.raw, std::begin(path.peer_gid));
+    path.hop_limit = 1;
+    path.mtu = 256;
+    path.peer_qpn = pair.qp()->qp_num;
+    for (const lowlat_qp_state state : {LOWLAT_QPS_INIT, LOWLAT_QPS_RTR, LOWLAT_QPS_RTS})
+        if (const int error =
+                pair.modify(lowlat_plan_transition(LOWLAT_WIRE_HSB, state, &path), device.port()))
             fail(error, "connecting a scratch queue pair");
 }
 

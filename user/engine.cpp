@@ -15,7 +15,7 @@ Engine::Engine(Commons::StateReader announce, std::function<void()> on_tick)
                         "making a timer")) {
     commons_.announce = std::move(announce);
     watches_.push_back(commons_.control.watch(timer_.get(), [this] { tick(); }));
-    watches_.push_back(commons_.control.watch(care_.fd(), [] {}));
+    watches_.push_back(commons_.control.watch(commons_.care.fd(), [] {}));
     watches_.push_back(commons_.wakeups.watch(stop_waking_.fd(), [] {}));
 }
 
@@ -31,7 +31,7 @@ std::shared_ptr<Poller> Engine::poller_on(uint32_t cpu) {
     }
     auto poller = pollers_[cpu].lock();
     if (!poller)
-        pollers_[cpu] = poller = std::make_shared<Poller>(cpu, care_);
+        pollers_[cpu] = poller = std::make_shared<Poller>(cpu, commons_.care);
     if (!poller->return_to_cpu())
         fail(ERANGE, "placing its poller");
     return poller;

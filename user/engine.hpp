@@ -36,7 +36,6 @@ private:
 
     Commons commons_;
     std::function<void()> on_tick_;
-    Bell care_;
     Bell stop_waking_;
     Fd timer_;
     std::vector<Events::Watch> watches_;

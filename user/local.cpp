@@ -20,7 +20,9 @@ void Local::add(const std::string &name, const lowlat_settings &settings) {
 VirtualBoard &Local::add_virtual(const std::string &name, const lowlat_settings &settings) {
     VirtualBoard *board = nullptr;
     const auto open = [&](const Queue::Owner &owner) { return open_virtual_queue(owner, board); };
-    engine_->create(name, settings, open).connect(lowlat_path{});
+    lowlat_path path{};
+    path.mtu = LOWLAT_MAX_DATAGRAM;
+    engine_->create(name, settings, open).connect(path);
     return *board;
 }
 

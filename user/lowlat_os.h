@@ -8,6 +8,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define LOWLAT_OS_IS_MORTAL true
+
 struct lowlat_os {
     int notify_fd; /* negative with nobody attached */
 };

@@ -113,7 +113,7 @@ bool Poller::leaves_hot_list(Member &member, uint64_t now) {
         care_.ring();
         return true;
     }
-    if (std::exchange(member.engine_.calls_for_route, false)) {
+    if (lowlat_engine_take_call_for_route(&member.engine_)) {
         member.calls_for_route_ = true;
         care_.ring();
         return false;

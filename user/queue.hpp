@@ -7,7 +7,6 @@
 
 namespace lowlat::user {
 
-// All but the const functions need the poller stopped.
 class Queue {
 public:
     struct Owner {
@@ -22,22 +21,17 @@ public:
     Queue &operator=(Queue &&) = delete;
     virtual ~Queue() = default;
 
-    // Replaces the regions, leaving the queue pair reset.
+    // The regions that the first makes take the place of the old ones at the second.
     virtual void register_memory(uint8_t *memory) = 0;
+    virtual void use_registered_memory() = 0;
 
-    // Halts the queue pair and empties it, keeping its number; then connects it, given a path.
-    // Returns 0 or an errno value.
-    virtual int restart(const std::optional<lowlat_path> &path) = 0;
+    // Returns 0 or an errno value. Entering RESET also discards all completions.
+    virtual int modify(const lowlat_qp_transition &transition) = 0;
 
-    // Stops the queue pair, and lets the engine take what had completed.
-    virtual void halt() = 0;
-
-    // On ud. A route fails with EAGAIN as lowlat_engine_swap_route() does.
-    virtual void set_route(const lowlat_path &path) = 0;
+    // On ud. The first returns null, with errno set, if it fails.
+    virtual void *create_route(const lowlat_path &path) = 0;
+    virtual void destroy_route(void *route) = 0;
     virtual void join(const lowlat_address &group) = 0;
-
-    // After a restart. A send then asks for its route again.
-    virtual void forget_routes() = 0;
 
     [[nodiscard]] virtual Observed::Queue describe() const = 0;
     [[nodiscard]] virtual bool has_link() const = 0;

@@ -1,19 +1,22 @@
 // SPDX-License-Identifier: MIT
 #include "user/queue_pair.hpp"
 
+#include <algorithm>
+
 namespace lowlat::user {
 
-int attributes_for(ibv_qp_type type, ibv_qp_state state) {
-    constexpr int for_peer = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN;
-    constexpr int for_rc_peer = IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER;
-    constexpr int for_retries =
-        IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC;
-    if (state == IBV_QPS_INIT)
-        return IBV_QP_PKEY_INDEX | IBV_QP_PORT |
-               (type == IBV_QPT_UD ? IBV_QP_QKEY : IBV_QP_ACCESS_FLAGS);
-    if (state == IBV_QPS_RTR)
-        return (type == IBV_QPT_UD ? 0 : for_peer) | (type == IBV_QPT_RC ? for_rc_peer : 0);
-    return IBV_QP_SQ_PSN | (type == IBV_QPT_RC ? for_retries : 0);
+static_assert(int{LOWLAT_QPS_ERR} == IBV_QPS_ERR && int{LOWLAT_QP_DEST_QPN} == IBV_QP_DEST_QPN &&
+              int{LOWLAT_WC_GENERAL_ERR} == IBV_WC_GENERAL_ERR);
+
+ibv_ah_attr address_of(const lowlat_path &path, uint8_t port) {
+    ibv_ah_attr address{};
+    address.is_global = 1;
+    address.port_num = port;
+    address.grh.sgid_index = static_cast<uint8_t>(path.gid_index);
+    address.grh.hop_limit = path.hop_limit;
+    address.grh.traffic_class = path.traffic_class;
+    std::ranges::copy(path.peer_gid, std::begin(address.grh.dgid.raw));
+    return address;
 }
 
 QueuePair::QueuePair(ibv_pd *pd, ibv_comp_channel *events, const Shape &shape) {
@@ -68,11 +71,26 @@ QueuePair::CompletionQueue QueuePair::create_cq(ibv_pd *pd, ibv_comp_channel *ev
         made(ibv_create_cq_ex(pd->context, &attributes), "making its completion queues"));
 }
 
-int QueuePair::enter(ibv_qp_state state, ibv_qp_attr attributes, int mask) {
-    if (state == IBV_QPS_RESET)
+int QueuePair::modify(const lowlat_qp_transition &transition, uint8_t port) {
+    const lowlat_path &path = transition.path;
+    ibv_qp_attr attributes{};
+    attributes.qp_state = static_cast<ibv_qp_state>(transition.state);
+    attributes.port_num = port;
+    attributes.qp_access_flags = transition.allows_remote_writes ? IBV_ACCESS_REMOTE_WRITE : 0;
+    attributes.qkey = path.qkey;
+    attributes.ah_attr = address_of(path, port);
+    attributes.path_mtu = static_cast<ibv_mtu>(transition.path_mtu);
+    attributes.dest_qp_num = path.peer_qpn;
+    attributes.rq_psn = path.peer_psn;
+    attributes.sq_psn = path.local_psn;
+    attributes.max_dest_rd_atomic = transition.max_dest_rd_atomic;
+    attributes.min_rnr_timer = transition.min_rnr_timer;
+    attributes.timeout = transition.timeout;
+    attributes.retry_cnt = transition.retry_cnt;
+    attributes.rnr_retry = transition.rnr_retry;
+    if (transition.state == LOWLAT_QPS_RESET)
         qp_reported_ = cq_reported_ = false;
-    attributes.qp_state = state;
-    return ibv_modify_qp(qp(), &attributes, IBV_QP_STATE | mask);
+    return ibv_modify_qp(qp(), &attributes, transition.mask);
 }
 
 // mlx5 delivers a queue pair's error late, when a reset may already have mended it.

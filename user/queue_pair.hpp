@@ -15,8 +15,7 @@ template <typename T> T *made(T *handle, const char *what) {
 using Region = Handle<ibv_mr, ibv_dereg_mr>;
 using ProtectionDomain = Handle<ibv_pd, ibv_dealloc_pd>;
 
-// The attributes that a queue pair is given on entering INIT, RTR or RTS.
-int attributes_for(ibv_qp_type type, ibv_qp_state state);
+ibv_ah_attr address_of(const lowlat_path &path, uint8_t port);
 
 class QueuePair {
 public:
@@ -42,7 +41,7 @@ public:
     [[nodiscard]] bool has_own_register() const { return parent_domain_ != nullptr; }
 
     // Returns 0 or an errno value.
-    int enter(ibv_qp_state state, ibv_qp_attr attributes = {}, int mask = 0);
+    int modify(const lowlat_qp_transition &transition, uint8_t port);
 
     // Whether the device has reported a fault that a reset has not mended since.
     bool is_broken();

@@ -9,16 +9,12 @@ extern "C" {
 }
 
 #include <algorithm>
-#include <bit>
 #include <fcntl.h>
 
 namespace lowlat::user {
 namespace {
 
 constexpr uint32_t inline_bytes = 128;
-constexpr int most_flush_waits = 10;
-
-ibv_mtu mtu_of(uint32_t bytes) { return static_cast<ibv_mtu>(std::countr_zero(bytes / 128)); }
 
 void discard_completions(ibv_cq_ex *cq) {
     ibv_poll_cq_attr attributes{};
@@ -32,10 +28,11 @@ ibv_qp_type type_of(uint32_t wire) {
     return wire == LOWLAT_WIRE_RC ? IBV_QPT_RC : IBV_QPT_UD;
 }
 
-void destroy_route(void *route) {
-    if (route != nullptr)
-        ibv_destroy_ah(static_cast<ibv_ah *>(route));
-}
+struct Regions {
+    uint8_t *memory = nullptr;
+    Region remote; // the RX slots alone, at address 0; only on hsb
+    Region local;  // everything; no peer can use it
+};
 
 class VerbsQueue final : public Queue {
 public:
@@ -67,11 +64,8 @@ public:
     VerbsQueue &operator=(VerbsQueue &&) = delete;
 
     ~VerbsQueue() override {
-        watch_ = {};
         for (const ibv_gid &group : groups_)
             ibv_detach_mcast(pair_->qp(), &group, 0);
-        pair_.reset();
-        VerbsQueue::forget_routes();
     }
 
     void register_memory(uint8_t *memory) override {
@@ -87,43 +81,39 @@ public:
                               "registering its memory"));
         Region local(made(ibv_reg_mr(pd_.get(), memory, engine_.layout.size, access),
                           "registering its memory"));
-        restart(std::nullopt);
-        remote_ = std::move(remote);
-        local_ = std::move(local);
-        verbs_.lkey = local_->lkey;
-        lowlat_connectx_set_region(&engine_.nic.connectx, memory,
-                                   reinterpret_cast<uintptr_t>(memory), local_->lkey);
+        registered_ = {memory, std::move(remote), std::move(local)};
     }
 
-    int restart(const std::optional<lowlat_path> &path) override {
-        halt();
-        int error = reset();
-        if (error == 0 && path && (error = connect(*path)) != 0)
-            reset();
+    void use_registered_memory() override {
+        regions_ = std::exchange(registered_, {});
+        verbs_.lkey = regions_.local->lkey;
+        lowlat_connectx_set_region(&engine_.nic.connectx, regions_.memory,
+                                   reinterpret_cast<uintptr_t>(regions_.memory), verbs_.lkey);
+    }
+
+    int modify(const lowlat_qp_transition &transition) override {
+        const int error = pair_->modify(transition, device_->port());
+        if (transition.state == LOWLAT_QPS_INIT)
+            verbs_.qkey = transition.path.qkey;
+        if (transition.state != LOWLAT_QPS_RESET)
+            return error;
+        if (!is_direct()) {
+            discard_completions(pair_->recv_cq());
+            discard_completions(pair_->send_cq());
+            verbs_.arrived = 0;
+        } else if (error == 0) {
+            // If the NIC did not stop, its queues must stay as it knows them.
+            lowlat_connectx_reset(&engine_.nic.connectx);
+        }
         return error;
     }
 
-    void halt() override {
-        if (wire() != LOWLAT_WIRE_RC || !engine_.connected)
-            return;
-        pair_->enter(IBV_QPS_ERR);
-        for (int waits = 0; !lowlat_engine_salvage(&engine_) && waits < most_flush_waits; waits++)
-            std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    void *create_route(const lowlat_path &path) override {
+        ibv_ah_attr address = address_of(path, device_->port());
+        return ibv_create_ah(pd_.get(), &address);
     }
 
-    void set_route(const lowlat_path &path) override {
-        ibv_ah_attr address = address_of(path);
-        void *route = made(ibv_create_ah(pd_.get(), &address), "making a route");
-        const bool taken = lowlat_engine_swap_route(&engine_, &path, &route);
-        destroy_route(route);
-        if (!taken)
-            fail(EAGAIN, "making a route");
-    }
-
-    void forget_routes() override {
-        for (uint32_t place = 0; verbs_.datagrams && place <= LOWLAT_MAX_PEERS; place++)
-            destroy_route(lowlat_engine_take_route(&engine_, place));
-    }
+    void destroy_route(void *route) override { ibv_destroy_ah(static_cast<ibv_ah *>(route)); }
 
     void join(const lowlat_address &group) override {
         ibv_gid gid{};
@@ -144,8 +134,8 @@ public:
         queue.qpn = pair_->qp()->qp_num;
         queue.datapath = datapath_;
         queue.groups = static_cast<uint32_t>(groups_.size());
-        if (remote_) {
-            queue.rkey = remote_->rkey;
+        if (regions_.remote) {
+            queue.rkey = regions_.remote->rkey;
             queue.base = 0;
         }
         return queue;
@@ -186,67 +176,14 @@ private:
         }
     }
 
-    int reset() {
-        const int error = pair_->enter(IBV_QPS_RESET);
-        if (!is_direct()) {
-            discard_completions(pair_->recv_cq());
-            discard_completions(pair_->send_cq());
-            verbs_.arrived = 0;
-        } else if (error == 0) {
-            // If the NIC did not stop, its queues must stay as it knows them.
-            lowlat_connectx_reset(&engine_.nic.connectx);
-        }
-        return error;
-    }
-
-    [[nodiscard]] ibv_ah_attr address_of(const lowlat_path &path) const {
-        ibv_ah_attr address{};
-        address.is_global = 1;
-        address.port_num = device_->port();
-        address.grh.sgid_index = static_cast<uint8_t>(path.gid_index);
-        address.grh.hop_limit = path.hop_limit;
-        address.grh.traffic_class = path.traffic_class;
-        std::ranges::copy(path.peer_gid, std::begin(address.grh.dgid.raw));
-        return address;
-    }
-
-    int connect(const lowlat_path &path) {
-        const bool hsb = wire() == LOWLAT_WIRE_HSB;
-        ibv_qp_attr attributes{};
-        attributes.port_num = device_->port();
-        attributes.qp_access_flags = hsb ? IBV_ACCESS_REMOTE_WRITE : 0;
-        attributes.qkey = verbs_.qkey = path.qkey;
-        attributes.ah_attr = address_of(path);
-        attributes.path_mtu = mtu_of(path.mtu);
-        attributes.dest_qp_num = path.peer_qpn;
-        attributes.rq_psn = path.peer_psn;
-        attributes.sq_psn = path.local_psn;
-        attributes.max_dest_rd_atomic = LOWLAT_RC_RESPONDER_RESOURCES;
-        attributes.min_rnr_timer = LOWLAT_RC_RNR_TIMER;
-        attributes.timeout = LOWLAT_RC_TIMEOUT;
-        attributes.retry_cnt = LOWLAT_RC_RETRIES;
-        attributes.rnr_retry = LOWLAT_RC_RNR_FOR_EVER;
-        const auto enter = [&](ibv_qp_state state) {
-            return pair_->enter(state, attributes, attributes_for(type_of(wire()), state));
-        };
-
-        if (const int error = enter(IBV_QPS_INIT))
-            return error;
-        if (hsb && !lowlat_nic_fill_receives(&engine_.nic))
-            return EIO;
-        if (const int error = enter(IBV_QPS_RTR))
-            return error;
-        return enter(IBV_QPS_RTS);
-    }
-
     std::shared_ptr<Device> device_;
     lowlat_engine &engine_;
     lowlat_verbs verbs_{};
     lowlat_datapath datapath_{};
 
     ProtectionDomain pd_;
-    Region remote_; // the RX slots alone, at address 0; only on hsb
-    Region local_;  // everything; no peer can use it
+    Regions regions_;
+    Regions registered_;
     Handle<ibv_comp_channel, ibv_destroy_comp_channel> completions_;
     std::unique_ptr<QueuePair> pair_;
     std::vector<ibv_gid> groups_;

@@ -19,24 +19,26 @@ public:
             fail(EOPNOTSUPP, "giving it the virtual NIC");
     }
 
-    void register_memory(uint8_t *memory) override {
-        restart(std::nullopt);
-        slots_ = memory + pair_.rx_slots_offset;
-        card_.register_memory({memory, engine_.layout.size});
-        lowlat_connectx_set_region(&engine_.nic.connectx, memory, 0, VirtualCard::lkey);
+    void register_memory(uint8_t *memory) override { registered_ = memory; }
+
+    void use_registered_memory() override {
+        slots_ = registered_ + pair_.rx_slots_offset;
+        card_.register_memory({registered_, engine_.layout.size});
+        lowlat_connectx_set_region(&engine_.nic.connectx, registered_, 0, VirtualCard::lkey);
     }
 
-    int restart(const std::optional<lowlat_path> &path) override {
-        card_.reset();
-        lowlat_connectx_reset(&engine_.nic.connectx);
-        return !path || lowlat_nic_fill_receives(&engine_.nic) ? 0 : EIO;
+    int modify(const lowlat_qp_transition &transition) override {
+        if (transition.state == LOWLAT_QPS_RESET) {
+            card_.reset();
+            lowlat_connectx_reset(&engine_.nic.connectx);
+        }
+        return 0;
     }
 
-    // Only rc and ud need these.
-    void halt() override {}
-    void set_route(const lowlat_path & /*path*/) override { fail(EOPNOTSUPP, "making a route"); }
-    void join(const lowlat_address & /*group*/) override { fail(EOPNOTSUPP, "joining a group"); }
-    void forget_routes() override {}
+    // Only a ud channel is asked for these.
+    void *create_route(const lowlat_path & /*path*/) override { std::abort(); }
+    void destroy_route(void * /*route*/) override { std::abort(); }
+    void join(const lowlat_address & /*group*/) override { std::abort(); }
 
     [[nodiscard]] Observed::Queue describe() const override {
         Observed::Queue queue;
@@ -80,6 +82,7 @@ private:
     lowlat_engine &engine_;
     Member &member_;
     lowlat_ring_pair pair_; // a copy, so that the board takes no line from the poller
+    uint8_t *registered_ = nullptr;
     uint8_t *slots_ = nullptr;
     uint32_t psn_ = 0;
     uint32_t page_ = 0;

@@ -118,6 +118,7 @@ ptrdiff_t count_lowlat(const std::string &device) {
     const auto queue = user::open_verbs_queue(
         std::make_shared<user::Device>(device, rdma_port, events), events, {engine, member});
     queue->register_memory(memory.base());
+    queue->use_registered_memory();
 
     const Gid gid = verbs::choose_gid(device, std::nullopt);
     const Observed::Queue made = queue->describe();
@@ -131,7 +132,9 @@ ptrdiff_t count_lowlat(const std::string &device) {
     path.hop_limit = 1;
     path.mtu = 1024;
     path.peer_qpn = link.qpn();
-    verbs::check(queue->restart(path), "connect the queue pair");
+    for (const lowlat_qp_state state : {LOWLAT_QPS_INIT, LOWLAT_QPS_RTR, LOWLAT_QPS_RTS})
+        verbs::check(queue->modify(lowlat_plan_transition(settings.wire, state, &path)), "connect");
+    lowlat_nic_fill_receives(&engine.nic);
     lowlat_engine_nic_reset(&engine, &path);
     const uint64_t now = user::now_ns();
     return count_instructions(link, [&] { lowlat_engine_poll(&engine, now); });

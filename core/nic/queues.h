@@ -141,8 +141,8 @@ static __always_inline bool nic_ring_doorbell(struct lowlat_nic *nic, enum lowla
  * as finished only once it completes. Returns false if the NIC refuses it.
  */
 static __always_inline bool nic_send(struct lowlat_nic *nic, enum lowlat_nic_kind kind,
-				     struct burst *burst, struct lowlat_send_request *send, bool pins,
-				     __u32 cursor)
+				     struct burst *burst, struct lowlat_send_request *send,
+				     bool pins, __u32 cursor)
 {
 	__u32 index = burst->written - burst->posted;
 

@@ -13,15 +13,6 @@
 #define LOWLAT_REPOST_BATCH	16
 #define LOWLAT_RECEIVE_SGES	3
 
-/* An rc sender asks a slow reader again every 0.64 ms, and gives a silent one 8 times 134 ms. */
-#define LOWLAT_RC_RNR_TIMER	12
-#define LOWLAT_RC_RNR_FOR_EVER	7
-#define LOWLAT_RC_TIMEOUT	15
-#define LOWLAT_RC_RETRIES	7
-
-/* No peer may read, but with none Soft-RoCE writes through a null pointer for a FLUSH packet. */
-#define LOWLAT_RC_RESPONDER_RESOURCES	1
-
 /* The kernel's enum ib_wc_status and rdma-core's enum ibv_wc_status both have these values. */
 enum lowlat_wc_status {
 	LOWLAT_WC_SUCCESS = 0,

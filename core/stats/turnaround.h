@@ -11,6 +11,12 @@ static inline bool over_budget(const struct lowlat_engine *engine, __u64 origin,
 	return engine->settings.budget_ns && now - origin > engine->settings.budget_ns;
 }
 
+static inline void count_misses(struct lowlat_engine *engine, __u32 count)
+{
+	lowlat_count(&engine->stats, LOWLAT_C_BUDGET_MISSES, count);
+	lowlat_os_trace_misses(engine->os, count, engine->stats.counters[LOWLAT_C_BUDGET_MISSES]);
+}
+
 /*
  * A delivery's "awaited" is its number n, then n ^ MISSED once it has missed, then ~n once it is
  * answered. Only n has the low bit of its own place, so one comparison checks a client's claim.
@@ -27,7 +33,7 @@ static inline void count_miss(struct lowlat_engine *engine, __u32 sequence)
 	struct lowlat_delivery *delivery = rx_delivery(&engine->rx, sequence);
 
 	if (delivery->awaited == sequence)
-		lowlat_count(&engine->stats, LOWLAT_C_BUDGET_MISSES, 1);
+		count_misses(engine, 1);
 	delivery->awaited = sequence ^ MISSED;
 }
 

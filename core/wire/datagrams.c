@@ -152,7 +152,8 @@ static enum lowlat_addressing ask_for_route(struct lowlat_engine *engine,
 
 enum lowlat_addressing lowlat_datagram_address(struct lowlat_engine *engine,
 					       const struct tx_request *request,
-					       struct lowlat_send_request *send, __u32 posted, __u64 now)
+					       struct lowlat_send_request *send, __u32 posted,
+					       __u64 now)
 {
 	struct lowlat_address address;
 	struct lowlat_peer *peer;

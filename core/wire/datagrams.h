@@ -37,6 +37,7 @@ enum lowlat_addressing {
 /* Addresses and numbers @send, which will bring the count of posted sends to @posted. */
 enum lowlat_addressing lowlat_datagram_address(struct lowlat_engine *engine,
 					       const struct tx_request *request,
-					       struct lowlat_send_request *send, __u32 posted, __u64 now);
+					       struct lowlat_send_request *send, __u32 posted,
+					       __u64 now);
 
 #endif

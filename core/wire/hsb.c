@@ -189,7 +189,7 @@ static __always_inline bool send_replies(struct lowlat_engine *engine, enum lowl
 		struct lowlat_send_request send = { 0 };
 		struct tx_request request;
 
-		/* Verbs may read a payload as late as the doorbell, so they cannot share a buffer. */
+		/* Verbs may read a payload as late as the doorbell, so none can share a buffer. */
 		if (unlikely(!take_send(engine, tagged, &request,
 					kind == LOWLAT_NIC_CONNECTX ? unpacked : NULL)))
 			continue;
@@ -224,7 +224,7 @@ static void time_reflections(struct lowlat_engine *engine, __u32 count)
 		lowlat_stats_add_turnaround(&engine->stats, posted_at - engine->drained_at,
 					    posted_at);
 	if (over_budget(engine, engine->drained_at, posted_at))
-		lowlat_count(&engine->stats, LOWLAT_C_BUDGET_MISSES, count);
+		count_misses(engine, count);
 }
 
 /* A reflected frame pins no slot: the FPGA writes over it when it likes. */

@@ -68,7 +68,7 @@ static inline void drop_message(struct lowlat_engine *engine)
 {
 	lowlat_count(&engine->stats, LOWLAT_C_RX_DROPPED, 1);
 	if (engine->settings.budget_ns)
-		lowlat_count(&engine->stats, LOWLAT_C_BUDGET_MISSES, 1);
+		count_misses(engine, 1);
 	rx_note_missing(&engine->rx, 1);
 }
 

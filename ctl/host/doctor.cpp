@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "ctl/daemon_client.hpp"
+#include "ctl/host/check_channels.hpp"
 #include "ctl/host/commands.hpp"
-#include "host/doctor/check_channels.hpp"
 #include "host/doctor/input.hpp"
 #include "host/doctor/live.hpp"
 #include "host/doctor/render.hpp"

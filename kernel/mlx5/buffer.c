@@ -21,8 +21,9 @@ int lowlat_mlx5_buffer_allocate(struct lowlat_mlx5_buffer *buffer, struct device
 		return -ENOMEM;
 
 	while (buffer->page_count < wanted) {
-		struct page *page = vmalloc_to_page(buffer->memory + buffer->page_count * PAGE_SIZE);
-		dma_addr_t address = dma_map_page(device, page, 0, PAGE_SIZE, DMA_BIDIRECTIONAL);
+		void *memory = buffer->memory + buffer->page_count * PAGE_SIZE;
+		dma_addr_t address = dma_map_page(device, vmalloc_to_page(memory), 0, PAGE_SIZE,
+						  DMA_BIDIRECTIONAL);
 
 		if (dma_mapping_error(device, address))
 			return -ENOMEM;

@@ -5,12 +5,12 @@
 # new_qemu ARCHITECTURE: prints, a word to a line, the start of a command that runs a QEMU with
 # vfio-user. It has its own C library, so its own loader starts it.
 new_qemu() {
-    local root libraries
-    root=$(new_qemu_root "qemu-system-$([ "$1" = aarch64 ] && echo arm || echo x86)")
-    libraries=$root/usr/lib/$(uname -m)-linux-gnu
+    local tree libraries
+    tree=$(new_qemu_root "qemu-system-$([ "$1" = aarch64 ] && echo arm || echo x86)")
+    libraries=$tree/usr/lib/$(uname -m)-linux-gnu
     printf '%s\n' env "QEMU_MODULE_DIR=$libraries/qemu" "$libraries"/ld-linux-*.so.? \
-        --library-path "$libraries" "$root/usr/bin/qemu-system-$1" \
-        -L "$root/usr/share/qemu" -L "$root/usr/share/seabios"
+        --library-path "$libraries" "$tree/usr/bin/qemu-system-$1" \
+        -L "$tree/usr/share/qemu" -L "$tree/usr/share/seabios"
 }
 
 # start_model JOB: sets $model to its process id. It ends when its QEMU does.

@@ -25,8 +25,9 @@ connectx() {
 
 has_gid() { grep -qs ffff:c000:0201 "/sys/class/infiniband/$DEVICE/ports/1/gids/$GID_INDEX"; }
 
+# Without ARP, a case can name peers that do not exist.
 configure_link() {
-    within 20 ip link set "$LINK" mtu 4200 up 2>/dev/null
+    within 20 ip link set "$LINK" mtu 4200 arp off up 2>/dev/null
     ip address replace 192.0.2.1/24 dev "$LINK"
 }
 

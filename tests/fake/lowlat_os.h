@@ -7,6 +7,8 @@
 
 #include <sys/eventfd.h>
 
+#define LOWLAT_OS_IS_MORTAL false
+
 struct lowlat_os {
     __u64 now;
     int notify_fd;

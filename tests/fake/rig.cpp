@@ -82,7 +82,7 @@ void Rig::detach() {
     lowlat_engine_detach(&engine);
 }
 
-void Rig::reset_nic(bool connected) {
+void Rig::empty_queues() {
     verbs.send_failed = false;
     verbs.receives_posted = verbs.polled = verbs.arrived;
     verbs.reaped = verbs.transmitted = verbs.posted;
@@ -90,6 +90,10 @@ void Rig::reset_nic(bool connected) {
         card->reset();
         lowlat_connectx_reset(&engine.nic.connectx);
     }
+}
+
+void Rig::reset_nic(bool connected) {
+    empty_queues();
     if (connected && engine.settings.wire == LOWLAT_WIRE_HSB)
         require(lowlat_nic_fill_receives(&engine.nic), "no receives");
     lowlat_engine_nic_reset(&engine, connected ? &path : nullptr);

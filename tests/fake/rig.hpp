@@ -53,6 +53,7 @@ public:
     // The control plane.
     void attach(uint32_t flags = 0);
     void detach();
+    void empty_queues();
     void reset_nic(bool connected);
     void limit_inline(uint32_t most); // on verbs
     [[nodiscard]] std::optional<uint64_t> maybe(lowlat_counter counter) const;

@@ -24,6 +24,7 @@ constexpr std::array programs = {
     Program{"fail-allocations", "MODULE_FILE", 1, fail_allocations},
     Program{"hold-file", "PATH", 1, hold_file},
     Program{"raw-fpga", "LINK QPN RKEY HEX_PSN:HEX_PAGE[:unanswered|:send]...", 3, raw_fpga},
+    Program{"reasons", "", 0, reasons},
     Program{"scale", "ENGINE COUNT DAEMON_PID", 3, scale},
     Program{"steady-client", "CHANNEL", 1, steady_client},
     Program{"steady-peer", "LINK SEED CHANNEL...", 3, steady_peer},

@@ -15,6 +15,7 @@ void cycles(const Arguments &arguments);
 void fail_allocations(const Arguments &arguments);
 void hold_file(const Arguments &arguments);
 void raw_fpga(const Arguments &arguments);
+void reasons(const Arguments &arguments);
 void scale(const Arguments &arguments);
 void steady_client(const Arguments &arguments);
 void steady_peer(const Arguments &arguments);

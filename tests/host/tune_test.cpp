@@ -220,7 +220,7 @@ TEST_CASE_METHOD(Tunable, "a journal that has no end is refused, and stops no ch
         reason = "it is a pipe";
         CHECK(!sys::applied_tuning(files));
     }
-    CHECK_THROWS_WITH(tuner(), Catch::Matchers::Contains(reason));
+    CHECK_THROWS_WITH(tuner(), test::contains(reason));
 }
 
 TEST_CASE("noise is named from the counts of its own CPU") {

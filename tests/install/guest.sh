@@ -122,8 +122,12 @@ return_and_purge() {
     echo "Channels return after a reboot, and wait for their NIC"
     within 120 systemctl -q is-active lowlatd
     channel_holds syndromes state=down
+    lowlatctl tune apply --cpus 1 --huge-pages 0 >/dev/null
+    echo 3 >/proc/irq/default_smp_affinity
     add_nic
     expect_channel saved state=up peer=192.0.2.7
+    within 60 grep -qx '0*1' /proc/irq/default_smp_affinity || fail "the new NIC did not bring the tuning back"
+    lowlatctl tune revert
     [ "$(lowlatctl channel list | cut -d' ' -f1 | xargs)" = "CHANNEL saved syndromes" ]
     echoes "${member[@]}" lowlat-echo
 

@@ -23,6 +23,13 @@ poller_of() { pgrep --lightweight -x "lowlat/$1"; }
 # scaled N: N, or far fewer on the debug kernel, where a round trip takes tens of milliseconds.
 scaled() { if on_debug_kernel; then echo $(($1 / 20)); else echo "$1"; fi; }
 
+# QEMU can run stale code on one CPU while another patches it.
+on_one_cpu() {
+    echo 0 >/sys/devices/system/cpu/cpu1/online
+    "$@"
+    echo 1 >/sys/devices/system/cpu/cpu1/online
+}
+
 # figures CMD...: its output is shown even if the case passes.
 figures() { "$@" | sed 's/^/figure: /'; }
 

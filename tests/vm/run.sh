@@ -13,6 +13,7 @@ hasten_programs
 with_lowlat=$ROOT/scripts/vm/with-lowlat.sh
 cases=$ROOT/tests/vm/cases
 patience=300
+! on_connectx || patience=900
 ! on_debug_kernel || patience=1800
 
 # The checks that follow every case must be able to fail.

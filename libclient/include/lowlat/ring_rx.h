@@ -18,7 +18,7 @@ LOWLAT_INLINE bool lowlat_ring_is_published(const struct lowlat_ring *ring) {
 }
 
 LOWLAT_INLINE bool lowlat_ring_can_receive(const struct lowlat_ring *ring) {
-    struct lowlat_words words;
+    struct lowlat_words words = {{0}, false};
     return lowlat_ring_is_published(ring) &&
            (!lowlat_ring_is_tagged(ring) || lowlat_ring_look(ring, &words));
 }
@@ -26,7 +26,7 @@ LOWLAT_INLINE bool lowlat_ring_can_receive(const struct lowlat_ring *ring) {
 LOWLAT_INLINE bool lowlat_ring_receive_tagged(struct lowlat_ring *ring,
                                               struct lowlat_message *message) {
     uint8_t *copy = ring->rx_copies + (size_t)(ring->rx_next & ring->mask) * ring->inline_room;
-    struct lowlat_words words;
+    struct lowlat_words words = {{0}, false};
 
     if (!lowlat_ring_look(ring, &words))
         return false;

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # lowlatctl bench over Soft-RoCE: every contender, a second device, --via, and cleaning up.
+# Only on Soft-RoCE: a second device needs real packets.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 

@@ -10,13 +10,6 @@ mkdir tracing
 mount -t tracefs trace tracing
 probes=tracing/events/kprobes
 
-# QEMU can run stale code on one CPU while another patches it.
-on_one_cpu() {
-    echo 0 >/sys/devices/system/cpu/cpu1/online
-    "$@"
-    echo 1 >/sys/devices/system/cpu/cpu1/online
-}
-
 # shellcheck disable=SC2016 # the kernel expands it
 add_probes() {
     local lock in_interrupt=0x18

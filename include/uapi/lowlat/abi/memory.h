@@ -54,10 +54,11 @@
  * TAGGED_WORDS, only for a client that asked: a descriptor and its inline payload can be read or
  * written at once, in any order and with no barrier, which saves a GPU a trip to memory each way.
  *
- * A descriptor is an array of 64-bit words, each written exactly once for each use, and whole. The
- * first has the sequence number. The top bit of every other is a tag: whether "sequence &
- * descriptors" is set. The descriptor has arrived once every tag agrees. The tags displace the top
- * bits of the payload's words, which go in "flags" from LOWLAT_DISPLACED_SHIFT up.
+ * A descriptor is an array of 64-bit words. The first has the length, which may be written earlier
+ * and more than once, and the sequence number. Every other is written whole, once for each use. Its
+ * top bit is a tag, or phase bit: whether "sequence & descriptors" is set. The descriptor has
+ * arrived once every tag agrees. The tags displace the top bits of the payload's words, which go in
+ * "flags" from LOWLAT_DISPLACED_SHIFT up.
  *
  * A payload in a slot still needs (A) or (C). An inline send need not fill its slot, since the
  * engine does; so it may be LOWLAT_TX_RX_SLOT only with shared slots. A message that was read from

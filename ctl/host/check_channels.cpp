@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "host/doctor/check_channels.hpp"
+#include "ctl/host/check_channels.hpp"
 
 #include "model/datapath.hpp"
 

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/poll.h>
+
+#include "channel.h"
+#include "events.h"
+
+static struct lowlat_queue *queue_of(void *owner)
+{
+	struct lowlat_channel *channel = owner;
+
+	lockdep_assert_held(&lowlat_lock);
+	return &channel->queue;
+}
+
+static void start_poller(void *owner)
+{
+	lowlat_poller_start(queue_of(owner)->qp.member);
+}
+
+static void stop_poller(void *owner)
+{
+	lowlat_poller_stop(queue_of(owner)->qp.member);
+}
+
+static void announce_state(void *owner)
+{
+	struct lowlat_channel *channel = owner;
+
+	lowlat_announce_state(&channel->engine);
+}
+
+static bool has_link(void *owner)
+{
+	return lowlat_port_has_link(queue_of(owner)->device, queue_of(owner)->port_number);
+}
+
+static bool is_broken(void *owner)
+{
+	return lowlat_queue_is_broken(queue_of(owner));
+}
+
+static int modify_qp(void *owner, const struct lowlat_qp_transition *transition)
+{
+	struct lowlat_channel *channel = owner;
+	int err = lowlat_queue_modify(queue_of(owner), transition);
+
+	if (err)
+		pr_warn_ratelimited("lowlat: %s: the device refused queue pair state %d: %pe\n",
+				    channel->name, transition->state, ERR_PTR(err));
+	return err;
+}
+
+static int create_route(void *owner, const struct lowlat_path *path, void **route)
+{
+	*route = lowlat_queue_create_route(queue_of(owner), path);
+	return PTR_ERR_OR_ZERO(*route);
+}
+
+static void destroy_route(void *owner, void *route)
+{
+	rdma_destroy_ah(route, RDMA_DESTROY_AH_SLEEPABLE);
+}
+
+static void close_queue(void *owner)
+{
+	lowlat_queue_close(queue_of(owner));
+}
+
+static const struct lowlat_lifecycle_ops ops = {
+	.start_poller = start_poller,
+	.stop_poller = stop_poller,
+	.announce_state = announce_state,
+	.has_link = has_link,
+	.is_broken = is_broken,
+	.modify_qp = modify_qp,
+	.create_route = create_route,
+	.destroy_route = destroy_route,
+	.close_queue = close_queue,
+};
+
+static void wake_client(struct work_struct *work)
+{
+	struct lowlat_os *os = container_of(work, struct lowlat_os, waking);
+
+	wake_up_interruptible_poll(&os->client, EPOLLIN);
+}
+
+static void call_for_route(struct work_struct *work)
+{
+	lowlat_announce_route(&container_of(work, struct lowlat_channel, route_call)->engine);
+}
+
+/* The module does this itself, since a channel must survive a fault while lowlatd is away. */
+static void recover(struct work_struct *work)
+{
+	struct lowlat_channel *channel = container_of(work, struct lowlat_channel, recovery.work);
+
+	mutex_lock(&lowlat_lock);
+	if (!lowlat_lifecycle_recover(&channel->life))
+		queue_delayed_work(lowlat_control_queue, &channel->recovery,
+				   nsecs_to_jiffies(LOWLAT_RESET_SPACING_NS));
+	mutex_unlock(&lowlat_lock);
+}
+
+void lowlat_channel_init_life(struct lowlat_channel *channel)
+{
+	lowlat_lifecycle_init(&channel->life, &channel->engine, &ops, channel);
+	INIT_DELAYED_WORK(&channel->recovery, recover);
+	INIT_WORK(&channel->route_call, call_for_route);
+	INIT_WORK(&channel->os.waking, wake_client);
+	init_waitqueue_head(&channel->os.client);
+	channel->os.name = channel->name;
+	channel->queue.qp.member = &channel->member;
+}
+
+void lowlat_channel_cancel_work(struct lowlat_channel *channel)
+{
+	cancel_delayed_work_sync(&channel->recovery);
+	cancel_work_sync(&channel->route_call);
+	flush_work(&channel->os.waking);
+}
+
+struct departure {
+	struct work_struct work;
+	struct lowlat_channel *channel;
+	bool done;
+};
+
+static void try_to_depart(struct work_struct *work)
+{
+	struct departure *departure = container_of(work, struct departure, work);
+
+	mutex_lock(&lowlat_lock);
+	departure->done = lowlat_lifecycle_try_detach(&departure->channel->life);
+	mutex_unlock(&lowlat_lock);
+}
+
+/* A client could starve its own thread while that held lowlat_lock, so a worker takes it. */
+void lowlat_channel_detach(struct lowlat_channel *channel)
+{
+	struct departure departure = { .channel = channel };
+
+	INIT_WORK_ONSTACK(&departure.work, try_to_depart);
+	while (!departure.done) {
+		queue_work(lowlat_control_queue, &departure.work);
+		flush_work(&departure.work);
+	}
+	destroy_work_on_stack(&departure.work);
+}
