@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/netdevice.h>
+
 #include "channel.h"
 #include "events.h"
 #include "hotplug.h"
@@ -45,6 +47,20 @@ static void on_event(struct ib_event_handler *handler, struct ib_event *event)
 		queue_work(system_dfl_wq, &device->on_fatal);
 	queue_work(system_dfl_wq, &link_work);
 }
+
+/*
+ * mlx5_ib assumes at first that a link is down, and announces only changes. So if it was loaded
+ * with the link up, it says nothing of the first loss. A virtual interface has no parent.
+ */
+static int on_netdev_event(struct notifier_block *block, unsigned long event, void *info)
+{
+	if ((event == NETDEV_DOWN || event == NETDEV_CHANGE) &&
+	    netdev_notifier_info_to_dev(info)->dev.parent)
+		queue_work(system_dfl_wq, &link_work);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block netdev_events = { .notifier_call = on_netdev_event };
 
 static int add_device(struct ib_device *ib_device)
 {
@@ -97,13 +113,26 @@ static struct ib_client client = {
 	.rename = rename_device,
 };
 
+static void leave_devices(void)
+{
+	ib_unregister_client(&client);
+	cancel_work_sync(&link_work);
+}
+
 int lowlat_hotplug_init(void)
 {
-	return ib_register_client(&client);
+	int err = ib_register_client(&client);
+
+	if (err)
+		return err;
+	err = register_netdevice_notifier(&netdev_events);
+	if (err)
+		leave_devices();
+	return err;
 }
 
 void lowlat_hotplug_exit(void)
 {
-	ib_unregister_client(&client);
-	cancel_work_sync(&link_work);
+	unregister_netdevice_notifier(&netdev_events);
+	leave_devices();
 }
