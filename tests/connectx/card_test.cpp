@@ -119,6 +119,16 @@ TEST_CASE("a BlueFlame copy that is torn is a fault") {
     }
 }
 
+TEST_CASE("a program that dies within a BlueFlame write leaves the register to the next") {
+    Driver dead;
+    dead.store(View(dead.post()).first(24));
+    Driver next;
+    next.card.blueflame_writes = dead.card.blueflame_writes;
+    next.card.blueflame_writes.begin()->second.qpn = Driver::qpn - 1;
+    next.store(next.post());
+    CHECK(next.card.counts.at(Driver::qpn).blueflames == 1);
+}
+
 TEST_CASE("a DMA to memory that is no longer mapped is a fault") {
     Driver driver;
     const Span request = driver.post();

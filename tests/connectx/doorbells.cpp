@@ -101,7 +101,8 @@ void write_blueflame_register(Card &card, uint64_t offset, View bytes) {
     BlueFlameWrite &write = card.blueflame_writes[offset / register_size];
     if (offset % half_size == 0) {
         const BlueFlameWrite last = std::exchange(write, {});
-        if (last.written.size() > doorbell_size)
+        // A program can be killed in the middle of a write, and its queue pair goes with it.
+        if (last.written.size() > doorbell_size && card.objects.qps.contains(last.qpn))
             throw Fault("QP {:#x}: a BlueFlame write was torn after {} of {} bytes", last.qpn,
                         last.written.size(), last.in_memory.size());
         write = begin(card, offset, part(bytes, 0, doorbell_size));

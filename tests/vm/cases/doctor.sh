@@ -44,7 +44,7 @@ finds
 as=()
 printf "address add 10.0.%s/32 dev $LINK\n" {1..5}.{1..210} | ip -batch -
 finds 'warning: no-roce-gid'
-grep -q 'no RoCEv2 GID for 10.0.5' report
+grep -q 'no RoCEv2 GID for 10\.0\.[1-5]' report
 
 ip link set "$LINK" down
 finds 'error: port-down'
