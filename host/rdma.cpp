@@ -60,7 +60,7 @@ RdmaPort read_sysfs(const std::string &device, const std::string &folder) {
         std::clamp<uint64_t>(*link_mtu, 256 + roce_headers, 4096 + roce_headers) - roce_headers));
     for (const std::string &index : files.list(port + "gids")) {
         const auto read = [&](const char *attribute) {
-            return files.text(port + attribute + index);
+            return files.text(fmt::format("{}{}{}", port, attribute, index));
         };
         if (read("gid_attrs/types/") != "RoCE v2")
             continue;

@@ -62,8 +62,8 @@ private:
 
     template <size_t head> struct alignas(head + size <= 64 ? 64 : 128) Entry {
         std::atomic<uint64_t> published;
-        std::array<std::byte, head - sizeof(uint64_t)> unused;
-        std::array<std::byte, size> payload;
+        std::array<std::byte, head - sizeof(uint64_t)> unused{};
+        std::array<std::byte, size> payload{};
     };
     struct alignas(128) Slot {
         std::array<std::byte, size> payload;
@@ -107,7 +107,7 @@ private:
         auto &tx = at(tx_cells_, number);
         await(tx.published, number, &tx.payload);
         at(wqes_, number).payload = tx.payload;
-        publish(record_, number);
+        publish(record_.posted, number);
     }
 
     void answer_and_take_reply(uint64_t number) {
@@ -119,15 +119,18 @@ private:
         write_payload<size>(tx.payload.data(), number);
         publish(tx.published, number);
 
-        await(record_, number, &at(wqes_, number).payload);
+        await(record_.posted, number, &at(wqes_, number).payload);
         check_payload<size>(at(wqes_, number).payload.data(), size, number);
     }
 
+    // On lines of its own, as a doorbell record is.
+    struct alignas(128) {
+        std::atomic<uint64_t> posted = 0;
+    } record_;
     std::vector<Slot> rx_slots_{slots};
     std::vector<Cqe> cqes_{4 * slots};
     std::vector<Entry<32>> rx_cells_{slots}, tx_cells_{slots};
-    std::vector<Entry<16>> wqes_{64 * 1024 / sizeof(Entry<16>)};
-    alignas(128) std::atomic<uint64_t> record_ = 0;
+    std::vector<Entry<16>> wqes_{size_t{64} * 1024 / sizeof(Entry<16>)};
 };
 
 template <size_t size, bool tagged> double run_shape(bool bare, uint32_t far_cpu) {

@@ -22,7 +22,7 @@ constexpr uint32_t frame_size = 32;
 constexpr uint32_t slots = 1024;
 constexpr uint32_t batch = 16;
 constexpr uint32_t frames = 21;
-constexpr greg_t trap_flag = 0x100;
+constexpr uint64_t trap_flag = 0x100;
 
 // NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): for the signal handlers
 std::vector<std::span<std::byte>> registers;
@@ -40,7 +40,7 @@ void on_signal(int signal, siginfo_t * /*info*/, void *context) {
         addresses.push_back(saved[REG_RIP]);
         return;
     }
-    saved[REG_EFL] &= ~trap_flag;
+    saved[REG_EFL] &= ~static_cast<greg_t>(trap_flag);
     protect_registers(PROT_WRITE);
 }
 

@@ -23,7 +23,7 @@ public:
 private:
     struct Mapping {
         Span memory;
-        bool writable;
+        bool writable = false;
     };
 
     // From `address` to the end of its mapping, and `most` bytes at most.
