@@ -38,7 +38,12 @@ for name in frames looped datagrams messages; do
     [ $name = frames ] || steady $name
 done
 for name in looped datagrams messages; do check_steady $name; done
-stop_traffic
+if on_connectx; then
+    # lowlat-fpga would rightly complain of what those clients sent it.
+    end "$traffic_pid"
+else
+    stop_traffic
+fi
 attach frames lowlat-echo-c --sleep frames
 expect_channel frames state=up
 if on_connectx; then
