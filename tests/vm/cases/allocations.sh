@@ -13,13 +13,14 @@ echo N | tee $knobs/{failslab,fail_page_alloc}/ignore-gfp-wait $knobs/fail_page_
 echo 0 >$knobs/fail_page_alloc/min-order
 
 # The allocator's own reports of what we made it do are no fault. They overflow the kernel's log.
+# Linux's tracing code also warns if it lacks memory for any module's tracepoints.
 check_log() {
     echo 'no more faults' >/dev/kmsg
     within 60 grep -q 'no more faults' log
     kill "$logger"
     dmesg --clear
-    sed '/vmalloc error\|allocation fail/,/<\/TASK>/d' log | without_refused_keys |
-        grep -v 'speed is unknown' >rest
+    sed '/vmalloc error\|allocation fail\|WARNING: .* kernel\/trace\/trace_events/,/<\/TASK>/d' log |
+        without_refused_keys | grep -v 'speed is unknown' >rest
     ! grep -E -m 3 -B 5 -A 40 "$KERNEL_COMPLAINTS" rest || fail "the kernel warned"
 }
 
