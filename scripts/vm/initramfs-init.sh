@@ -9,6 +9,16 @@ for module in /modules/*.ko; do
     [ ! -e "$module" ] || insmod "$module"
 done
 
+# Behind a virtio IOMMU, the two shared folders appear only some time after its driver has loaded.
+mkdir /sys
+mount -t sysfs sysfs /sys
+for _ in $(seq 400); do
+    set -- /sys/bus/virtio/devices/*/mount_tag
+    [ $# -lt 2 ] || break
+    sleep 0.05
+done
+umount /sys
+
 ninep=trans=virtio,version=9p2000.L,msize=512000
 mkdir /host /scratch /new
 mount -t 9p -o "$ninep,ro,cache=loose" host /host
