@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Each earlier release's programs, files and public surface, against today's module and daemon.
 # On both engines.
+# Only on Soft-RoCE: what the release reported was recorded there.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 # shellcheck source=tests/release/surface.sh
