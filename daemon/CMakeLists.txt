@@ -7,4 +7,4 @@ add_executable(lowlatd
     main.cpp module.cpp netlink.cpp paths.cpp rendezvous.cpp routes.cpp stranger.cpp user_engine.cpp
     wanted.cpp)
 target_link_libraries(lowlatd PRIVATE
-    lowlat-host lowlat-user-verbs Boost::headers CLI11::CLI11 PkgConfig::daemon_libraries)
+    lowlat-common lowlat-user-verbs Boost::headers CLI11::CLI11 PkgConfig::daemon_libraries)

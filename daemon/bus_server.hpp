@@ -2,8 +2,8 @@
 // The object /org/lowlat/Daemon1.
 #pragma once
 
+#include "common/report/bus.hpp"
 #include "daemon/channels.hpp"
-#include "model/bus.hpp"
 
 namespace lowlat {
 

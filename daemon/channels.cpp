@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/channels.hpp"
 
+#include "common/host/check.hpp"
+#include "common/host/cpus.hpp"
 #include "daemon/log.hpp"
-#include "host/check.hpp"
-#include "host/cpus.hpp"
 
 #include <algorithm>
 

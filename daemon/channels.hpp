@@ -2,10 +2,10 @@
 // The wanted channels, and the work of making the engine's match them.
 #pragma once
 
+#include "common/config/config.hpp"
+#include "common/host/accounts.hpp"
 #include "daemon/engines.hpp"
 #include "daemon/paths.hpp"
-#include "host/accounts.hpp"
-#include "model/config.hpp"
 
 #include <set>
 

@@ -2,13 +2,13 @@
 // Joins the daemon's parts to one event loop.
 #include "daemon/daemon.hpp"
 
+#include "common/host/check.hpp"
 #include "daemon/attach_server.hpp"
 #include "daemon/bus_server.hpp"
 #include "daemon/kernel_engine.hpp"
 #include "daemon/log.hpp"
 #include "daemon/module.hpp"
 #include "daemon/rendezvous.hpp"
-#include "host/check.hpp"
 
 #include <boost/asio/signal_set.hpp>
 #include <systemd/sd-daemon.h>

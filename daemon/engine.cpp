@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/engine.hpp"
 
-#include "host/cpus.hpp"
-#include "model/datapath.hpp"
-#include "model/failure.hpp"
-#include "model/units.hpp"
+#include "common/host/cpus.hpp"
+#include "common/report/datapath.hpp"
+#include "common/util/failure.hpp"
+#include "common/util/units.hpp"
 
 namespace lowlat {
 

@@ -2,8 +2,8 @@
 // What lowlatd asks of an engine, and the words for what an engine refuses.
 #pragma once
 
-#include "model/failure.hpp"
-#include "model/observed.hpp"
+#include "common/report/observed.hpp"
+#include "common/util/failure.hpp"
 #include "user/lease.hpp"
 
 namespace lowlat {

@@ -2,8 +2,8 @@
 // Both engines, or the user engine alone where the module cannot be had.
 #pragma once
 
+#include "common/config/config.hpp"
 #include "daemon/engine.hpp"
-#include "model/config.hpp"
 
 namespace lowlat {
 

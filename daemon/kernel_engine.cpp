@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/kernel_engine.hpp"
 
+#include "common/host/rdma.hpp"
+#include "common/util/failure.hpp"
 #include "daemon/log.hpp"
 #include "daemon/module.hpp"
-#include "host/rdma.hpp"
-#include "model/failure.hpp"
 #include "user/memfd.hpp"
 
 #include <netlink/genl/ctrl.h>

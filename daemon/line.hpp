@@ -2,8 +2,8 @@
 // A TCP connection between two daemons, on which every wait has a time-out.
 #pragma once
 
+#include "daemon/greeting.hpp"
 #include "daemon/socket_address.hpp"
-#include "model/greeting.hpp"
 
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>

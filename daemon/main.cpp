@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
+#include "common/config/config.hpp"
+#include "common/host/check.hpp"
+#include "common/util/command_line.hpp"
 #include "daemon/daemon.hpp"
-#include "host/check.hpp"
-#include "model/command_line.hpp"
-#include "model/config.hpp"
 
 #include <lowlat/abi/attach.h>
 

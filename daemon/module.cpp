@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/module.hpp"
 
+#include "common/host/module_advice.hpp"
+#include "common/util/failure.hpp"
 #include "daemon/log.hpp"
-#include "host/module_advice.hpp"
-#include "model/failure.hpp"
 
 #include <libkmod.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #pragma once
 
-#include "model/handle.hpp"
+#include "common/util/handle.hpp"
 
 namespace lowlat {
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/netlink.hpp"
 
-#include "model/failure.hpp"
+#include "common/util/failure.hpp"
 
 namespace lowlat {
 

@@ -2,7 +2,7 @@
 // A libnl socket that reports the kernel's own errno values.
 #pragma once
 
-#include "model/handle.hpp"
+#include "common/util/handle.hpp"
 
 #include <netlink/msg.h>
 #include <netlink/netlink.h>

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "daemon/engine.hpp"
+#include "daemon/greeting.hpp"
 #include "daemon/routes.hpp"
 #include "daemon/wanted.hpp"
-#include "model/greeting.hpp"
 
 #include <random>
 

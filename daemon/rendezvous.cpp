@@ -4,8 +4,8 @@
 // meet the numbering of the old.
 #include "daemon/rendezvous.hpp"
 
+#include "common/host/subnets.hpp"
 #include "daemon/line.hpp"
-#include "host/subnets.hpp"
 
 #include <boost/asio/ip/v6_only.hpp>
 

@@ -2,9 +2,9 @@
 // From a peer's address to a path: the GID to send from, and the MAC to send to.
 #pragma once
 
+#include "common/config/settings.hpp"
+#include "common/host/rdma.hpp"
 #include "daemon/netlink.hpp"
-#include "host/rdma.hpp"
-#include "model/settings.hpp"
 
 #include <lowlat/abi/netlink.h>
 

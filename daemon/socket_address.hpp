@@ -2,8 +2,8 @@
 // Our addresses as sockets take and give them.
 #pragma once
 
+#include "common/config/address.hpp"
 #include "daemon/asio.hpp"
-#include "model/address.hpp"
 
 #include <boost/asio/ip/tcp.hpp>
 

@@ -3,8 +3,8 @@
 // which for a lingering socket never ends; so descriptors sent here are neither read nor dropped.
 #pragma once
 
+#include "common/util/handle.hpp"
 #include "daemon/asio.hpp"
-#include "model/handle.hpp"
 
 #include <optional>
 

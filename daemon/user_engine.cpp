@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/user_engine.hpp"
 
-#include "host/rdma.hpp"
-#include "model/failure.hpp"
+#include "common/host/rdma.hpp"
+#include "common/util/failure.hpp"
 #include "user/engine.hpp"
 #include "user/verbs_queue.hpp"
 

@@ -2,8 +2,8 @@
 // What was asked of a channel. The module keeps it as a note, so a restarted lowlatd has it back.
 #pragma once
 
-#include "model/observed.hpp"
-#include "model/settings.hpp"
+#include "common/config/settings.hpp"
+#include "common/report/observed.hpp"
 
 namespace lowlat {
 

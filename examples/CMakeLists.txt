@@ -12,7 +12,7 @@ add_library(qec-experiment STATIC qec/experiment.cpp)
 add_executable(lowlat-qec qec/cpu.cpp)
 target_link_libraries(lowlat-qec PRIVATE qec-table)
 
-add_executable(lowlat-qec-peer qec/peer.cpp ../bench/fpga/host.cpp)
+add_executable(lowlat-qec-peer qec/peer.cpp ../tools/fpga/host.cpp)
 target_link_libraries(lowlat-qec-peer PRIVATE qec-experiment lowlat-peer CLI11::CLI11)
 
 # What ./dev build leaves in build/bin, and a guest has on its PATH.

@@ -21,7 +21,7 @@ read -r near far <<<"${LOWLAT_BENCH_CPUS:-$(two_cores)}"
 need compilers libraries vm guest bench
 build_programs table-round table-round-no-stats table-frames table-memory table-datagrams \
     fault-programs lowlatctl
-table=$BUILD/bench/table
+table=$BUILD/tools/bench/table
 missed=0
 
 # row MEASURE FIGURE TARGET CONDITION DETAIL: CONDITION is awk's, about x.

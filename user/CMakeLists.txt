@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 find_package(Threads REQUIRED)
 
-# Enough for the loop wire and the virtual NIC. It uses the headers of rdma-core and of model/, and
+# Enough for the loop wire and the virtual NIC. It uses the headers of rdma-core and of common/, and
 # links neither.
 add_library(lowlat-user STATIC ${core_sources}
     channel.cpp engine.cpp events.cpp lease.cpp local.cpp memfd.cpp memory.cpp old_memory.cpp

@@ -2,7 +2,7 @@
 // Descriptors with a handler each, behind one descriptor.
 #pragma once
 
-#include "model/handle.hpp"
+#include "common/util/handle.hpp"
 
 #include <cstdint>
 #include <functional>

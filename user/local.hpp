@@ -2,7 +2,7 @@
 // Channels whose pollers are threads of this process: no daemon, module or root.
 #pragma once
 
-#include "model/observed.hpp"
+#include "common/report/observed.hpp"
 #include "user/virtual_board.hpp"
 
 #include <lowlat/client.hpp>

@@ -2,7 +2,7 @@
 // A channel's memfd and one mapping of it, for either engine. Failures are std::system_error.
 #pragma once
 
-#include "model/handle.hpp"
+#include "common/util/handle.hpp"
 
 #include <cstdint>
 #include <string>

@@ -3,7 +3,7 @@
 // damage and keep one such file after another; so each is emptied before the next is made.
 #pragma once
 
-#include "model/handle.hpp"
+#include "common/util/handle.hpp"
 
 #include <chrono>
 #include <future>

@@ -2,7 +2,7 @@
 // A channel's RDMA objects. An interface, so that a program with only `loop` links no rdma-core.
 #pragma once
 
-#include "model/observed.hpp"
+#include "common/report/observed.hpp"
 #include "user/poller.hpp"
 
 namespace lowlat::user {

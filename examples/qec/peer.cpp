@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 // lowlat-qec-peer: plays the FPGA of two noisy logical qubits, and judges the corrections.
-#include "bench/fpga/host.hpp"
-#include "bench/fpga/link.hpp"
+#include "common/util/command_line.hpp"
+#include "common/util/units.hpp"
 #include "experiment.hpp"
-#include "model/command_line.hpp"
-#include "model/units.hpp"
+#include "tools/fpga/host.hpp"
+#include "tools/fpga/link.hpp"
 
 #include <charconv>
 #include <cstring>

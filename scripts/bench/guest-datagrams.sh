@@ -11,7 +11,7 @@ lowlatctl channel add to --wire ud --cpu 1 --idle 0
 lowlatctl channel add from --wire ud --cpu 1 --idle 0 --peer 192.0.2.1 \
     --qpn "$(lowlatctl channel show to --json | jq .qpn)"
 
-ours() { taskset -c 0 "$BUILD/bench/table/table-datagrams" from to $count; }
+ours() { taskset -c 0 "$BUILD/tools/bench/table/table-datagrams" from to $count; }
 
 # The server's line: what it received, in MiB a second.
 theirs() {

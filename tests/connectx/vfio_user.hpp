@@ -2,7 +2,7 @@
 // Serves a card to QEMU as a PCI function, by the vfio-user protocol.
 #pragma once
 
-#include "model/handle.hpp"
+#include "common/util/handle.hpp"
 #include "tests/connectx/card.hpp"
 
 #include <sys/types.h>

@@ -7,7 +7,7 @@ extern "C" {
 #include "tests/fake/lowlat_verbs.h"
 }
 
-#include "model/handle.hpp"
+#include "common/util/handle.hpp"
 #include "user/virtual_card.hpp"
 
 #include <lowlat/ring.h>

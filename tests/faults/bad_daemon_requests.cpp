@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Malformed attach and D-Bus requests. lowlatd must answer each, and go on.
-#include "model/bus.hpp"
+#include "common/report/bus.hpp"
 #include "tests/faults/attached.hpp"
 #include "tests/faults/descriptors.hpp"
 #include "tests/faults/outcomes.hpp"

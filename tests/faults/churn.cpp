@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 // Very many channels, one after another or all at once, through lowlatd.
-#include "ctl/daemon_client.hpp"
 #include "tests/faults/attached.hpp"
 #include "tests/faults/programs.hpp"
+#include "tools/ctl/daemon_client.hpp"
 
 #include <algorithm>
 #include <fstream>

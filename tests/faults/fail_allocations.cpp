@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Fails each allocation, and each copy to or from user space, of each set-up request in turn.
 // Unloading the module, and kmemleak, then show what leaked.
-#include "model/settings.hpp"
+#include "common/config/settings.hpp"
 #include "tests/faults/module.hpp"
 #include "tests/faults/programs.hpp"
 

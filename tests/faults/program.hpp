@@ -2,8 +2,8 @@
 // What the programs here share: each checks as it goes, and ends at the first thing that is wrong.
 #pragma once
 
-#include "model/failure.hpp"
-#include "model/handle.hpp"
+#include "common/util/failure.hpp"
+#include "common/util/handle.hpp"
 #include "tests/fake/random.hpp"
 
 #include <chrono>

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Sends numbered messages to hsb and ud channels until SIGTERM, whatever becomes of them, with a
 // bad packet or a flood now and then. Then it checks that each channel has accounted for every one.
-#include "ctl/daemon_client.hpp"
 #include "tests/faults/programs.hpp"
 #include "tests/faults/wire.hpp"
+#include "tools/ctl/daemon_client.hpp"
 
 #include <thread>
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Holds a channel and is its peer too, so as to see every byte that a bad packet changes.
-#include "ctl/daemon_client.hpp"
 #include "tests/faults/attached.hpp"
 #include "tests/faults/programs.hpp"
 #include "tests/faults/wire.hpp"
+#include "tools/ctl/daemon_client.hpp"
 
 #include <algorithm>
 #include <sys/utsname.h>

@@ -3,7 +3,7 @@
 // what no verbs library would.
 #pragma once
 
-#include "model/handle.hpp"
+#include "common/util/handle.hpp"
 
 #include <cstdint>
 #include <optional>

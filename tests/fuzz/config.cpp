@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The input is a lowlat.toml.
-#include "model/config.hpp"
+#include "common/config/config.hpp"
 
 #include "tests/fuzz/target.hpp"
 

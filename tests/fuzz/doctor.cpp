@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 // Any bytes are diagnosed or refused, and a snapshot of them says the same.
-#include "host/doctor/input.hpp"
-#include "host/doctor/render.hpp"
 #include "tests/fuzz/target.hpp"
-#include "tests/host/samples.hpp"
+#include "tests/tools/host/samples.hpp"
+#include "tools/doctor/input.hpp"
+#include "tools/doctor/render.hpp"
 
 #include <cmath>
 

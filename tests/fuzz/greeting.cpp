@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The input is a listener's line and a dialler's.
-#include "model/greeting.hpp"
+#include "daemon/greeting.hpp"
 
 #include "tests/fuzz/target.hpp"
 

@@ -2,7 +2,7 @@
 // What each fuzz target defines, and what they share.
 #pragma once
 
-#include "model/failure.hpp"
+#include "common/util/failure.hpp"
 
 #include <algorithm>
 #include <optional>

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 // The input goes to every parser of a word, and its lines of KEY=VALUE to the settings.
-#include "model/units.hpp"
+#include "common/util/units.hpp"
 
-#include "host/sys/cpu_set.hpp"
-#include "host/sys/words.hpp"
-#include "host/tune/journal.hpp"
-#include "model/settings.hpp"
+#include "common/config/settings.hpp"
+#include "common/host/cpu_set.hpp"
+#include "common/util/words.hpp"
 #include "tests/fuzz/target.hpp"
+#include "tools/tune/journal.hpp"
 
 #include <bitset>
 #include <cmath>

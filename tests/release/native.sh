@@ -5,8 +5,8 @@ build=$(realpath "$1")
 version=$2
 part=$3
 set -- "$build/bin"
-# shellcheck source=tests/host/lib.sh
-. "$(dirname "$0")/../host/lib.sh"
+# shellcheck source=tests/tools/host/lib.sh
+. "$(dirname "$0")/../tools/host/lib.sh"
 # shellcheck source=scripts/vm/guest-lib.sh
 . "$ROOT/scripts/vm/guest-lib.sh"
 # shellcheck source=tests/release/surface.sh

@@ -1,0 +1,397 @@
+// SPDX-License-Identifier: MIT
+#include "common/config/settings.hpp"
+
+#include "common/util/units.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <sstream>
+
+namespace lowlat {
+namespace {
+
+using enum Word::Type;
+
+constexpr std::array all_words = {
+    Word{"wire", text, "W", "What the peer speaks: hsb, rc, ud or loop"},
+    Word{"device", text, "D", "RDMA device (default: the host's only one)"},
+    Word{"engine", text, "E", "Where the poller runs: kernel (the default), or user: in lowlatd"},
+    Word{"slots", number, "N", "Slots in each direction; on hsb, the FPGA's pages (default: 1024)"},
+    Word{"slot_size", number, "B", "Largest message; on hsb, the frame size (default: 4096)"},
+    Word{"cpu", number, "N", "The poller's CPU (default: a fast one near the NIC)"},
+    Word{"batch", number, "N", "Most messages each way in one turn (default: 16)"},
+    Word{"idle", text, "T", "Quiet time before the poller sleeps, or never (default: 1s)"},
+    Word{"reflect", flag, "", "The poller answers every message itself"},
+    Word{"turnaround_budget", text, "T", "Count slower answers as misses; implies idle never"},
+    Word{"user", text, "U", "A user who may attach"},
+    Word{"group", text, "G", "A group that may attach (default, with no user: lowlat)"},
+    Word{"metadata", flag, "", "On hsb: the FPGA writes metadata after each frame"},
+    Word{"direct", text, "auto|on|off", "On hsb: drive a ConnectX without verbs (default: auto)"},
+    Word{"qkey", number, "N", "On ud: the Q_Key of this end and its peers (default: 0x11111111)"},
+    Word{"multicast", text, "IP,...", "On ud: groups to join"},
+    Word{"traffic_class", number, "N", "The IP header's DSCP and ECN byte (default: 0)"},
+    Word{"listen", text, "ADDR:PORT", "Wait there for the lowlatd that has the other end"},
+    Word{"dial", text, "ADDR:PORT", "Find the other end there"},
+    Word{"allow", text, "NET,...", "Who may dial (default: the listening address's subnet)"},
+    Word{"peer", text, "IP", "The peer's address"},
+    Word{"qpn", number, "N", "The peer's queue pair; an FPGA's first sensor has 2"},
+    Word{"psn", number, "N", "The peer's first packet sequence number (default: 0)"},
+    Word{"mtu", number, "B", "On rc: the path MTU, which must be the peer's (default: the port's)"},
+};
+
+constexpr std::array<std::string_view, 4> wires = {"hsb", "loop", "rc", "ud"};
+constexpr std::array<std::string_view, 3> direct_names = {"auto", "on", "off"};
+
+constexpr uint32_t max_24_bits = 0xffffff;
+constexpr size_t most_allowed = 32;
+constexpr uint32_t max_cpu = 8191;
+constexpr uint64_t longest_ns = 3600 * 1'000'000'000ULL;
+
+std::string either(const std::vector<std::string_view> &choices) {
+    return fmt::format("{}{}{}", fmt::join(choices.begin(), choices.end() - 1, ", "),
+                       choices.size() > 1 ? " or " : "", choices.back());
+}
+
+class Reader {
+public:
+    explicit Reader(const Words &words) : words_(words) {}
+
+    [[nodiscard]] bool has(const std::string &key) const { return words_.contains(key); }
+
+    [[noreturn]] void refuse(const std::string &key, std::string_view valid) const {
+        const auto given = has(key) ? quote(words_.at(key)) + " is not valid" : "it is missing";
+        throw SettingFailure(key, fmt::format("{}; use {}", given, valid));
+    }
+
+    [[nodiscard]] std::string one_of(const std::string &key,
+                                     const std::vector<std::string_view> &choices) const {
+        if (!has(key) || std::ranges::find(choices, words_.at(key)) == choices.end())
+            refuse(key, either(choices));
+        return words_.at(key);
+    }
+
+    [[nodiscard]] uint32_t number(const std::string &key, uint32_t least, uint32_t most) const {
+        const auto value = parse_number(words_.at(key));
+        if (!value || *value < least || *value > most)
+            refuse(key, fmt::format("a whole number from {} to {}", least, most));
+        return static_cast<uint32_t>(*value);
+    }
+
+    [[nodiscard]] uint32_t size(const std::string &key, uint32_t most) const {
+        const auto value = parse_size(words_.at(key));
+        if (!value || *value < 1 || *value > most)
+            refuse(key, fmt::format("1 to {} bytes, such as 32 or 4KiB", most));
+        return static_cast<uint32_t>(*value);
+    }
+
+    [[nodiscard]] uint64_t duration(const std::string &key, uint64_t least,
+                                    std::string_view otherwise) const {
+        const auto value = parse_duration_ns(words_.at(key));
+        if (!value || *value < least || *value > longest_ns)
+            refuse(key, fmt::format("a time from {} to {} in ns, us, ms or s, such as 4us{}",
+                                    write_duration(least), write_duration(longest_ns), otherwise));
+        return *value;
+    }
+
+    [[nodiscard]] std::string name(const std::string &key, std::string_view valid) const {
+        const auto &value = words_.at(key);
+        if (value.empty() || value.size() >= LOWLAT_DEVICE_SIZE || printable(value) != value)
+            refuse(key, valid);
+        return value;
+    }
+
+    [[nodiscard]] bool flag(const std::string &key) const {
+        return has(key) && one_of(key, {"true", "false"}) == "true";
+    }
+
+    // `parse` gives an optional.
+    template <typename T>
+    [[nodiscard]] std::vector<T> list(const std::string &key, size_t most, auto parse,
+                                      std::string_view example) const {
+        std::vector<T> items;
+        std::istringstream parts(has(key) ? words_.at(key) + "," : "");
+        for (std::string part; std::getline(parts >> std::ws, part, ',');) {
+            const std::optional<T> item = parse(part.substr(0, part.find_last_not_of(' ') + 1));
+            if (!item || items.size() == most)
+                refuse(key, fmt::format("up to {} {}, with commas between", most, example));
+            if (std::ranges::find(items, *item) == items.end())
+                items.push_back(*item);
+        }
+        return items;
+    }
+
+    [[nodiscard]] std::optional<Endpoint> endpoint(const std::string &key, bool anywhere) const {
+        if (!has(key))
+            return std::nullopt;
+        const auto value = Endpoint::parse(words_.at(key));
+        if (!value || value->address.is_multicast() || value->address.is_link_local() ||
+            !(anywhere || value->address.is_unicast()))
+            refuse(key, "an address and a port, such as 192.168.0.1:7471 or [fd00::1]:7471");
+        return value;
+    }
+
+private:
+    const Words &words_;
+};
+
+void refuse_unknown_keys(const Words &words, std::span<const Word> known) {
+    std::vector<std::string_view> keys(known.size());
+    std::ranges::transform(known, keys.begin(), &Word::key);
+    for (const auto &[key, value] : words)
+        if (std::ranges::find(keys, key) == keys.end())
+            throw SettingFailure(key,
+                                 fmt::format("no such setting; use {}", fmt::join(keys, ", ")));
+}
+
+void read_timing(const Words &words, Settings &settings) {
+    const Reader read(words);
+    if (read.has("idle"))
+        settings.idle_ns = words.at("idle") == "never" ? LOWLAT_IDLE_NEVER
+                                                       : read.duration("idle", 0, ", or never");
+    if (!read.has("turnaround_budget"))
+        return;
+    settings.budget_ns = read.duration("turnaround_budget", 1, "");
+    if (read.has("idle") && settings.idle_ns != LOWLAT_IDLE_NEVER)
+        read.refuse("idle", "never, or leave it out: a turnaround budget keeps the poller awake");
+    settings.idle_ns = LOWLAT_IDLE_NEVER;
+}
+
+Peer read_peer(const Words &words) {
+    const Reader read(words);
+    const auto address = read.has("peer") ? Address::parse(words.at("peer")) : std::nullopt;
+    if (!address || !(address->is_unicast() || address->is_multicast()))
+        read.refuse("peer", "the peer's own IPv4 or IPv6 address, such as 192.168.0.2");
+    if (!read.has("qpn") && !address->is_multicast())
+        read.refuse("qpn", "the peer's queue pair number; an FPGA's first sensor has 2");
+
+    Peer peer{.address = *address, .qpn = LOWLAT_MULTICAST_QPN};
+    if (read.has("qpn"))
+        peer.qpn = read.number("qpn", 2, max_24_bits);
+    if (address->is_multicast())
+        peer.qpn = LOWLAT_MULTICAST_QPN;
+    if (read.has("psn"))
+        peer.psn = read.number("psn", 0, max_24_bits);
+    if (read.has("mtu")) {
+        const uint64_t mtu = parse_size(words.at("mtu")).value_or(0);
+        if (mtu < 256 || mtu > LOWLAT_MAX_DATAGRAM || !std::has_single_bit(mtu))
+            read.refuse("mtu", "256, 512, 1024, 2048 or 4096");
+        peer.mtu = static_cast<uint32_t>(mtu);
+    }
+    return peer;
+}
+
+// TOML reads a bare true or false as such, and users will try those.
+Direct read_direct(const Words &words) {
+    const auto given = words.find("direct");
+    if (given == words.end())
+        return Direct::automatic;
+    if (given->second == "true" || given->second == "false")
+        return given->second == "true" ? Direct::on : Direct::off;
+    const std::string name = Reader(words).one_of("direct", {"auto", "on", "off"});
+    return static_cast<Direct>(std::ranges::find(direct_names, name) - direct_names.begin());
+}
+
+void refuse_words_of_other_wires(const Reader &read, const Settings &settings) {
+    const auto only_on = [&](const char *key, bool given,
+                             const std::vector<std::string_view> &allowed) {
+        if (given && std::ranges::find(allowed, wire_name(settings.wire)) == allowed.end())
+            throw SettingFailure(
+                key, fmt::format("it does not apply to the {} wire; leave it out, or use wire {}",
+                                 wire_name(settings.wire), either(allowed)));
+    };
+    for (const char *key : {"device", "peer", "qpn", "psn", "traffic_class"})
+        only_on(key, read.has(key), {"hsb", "rc", "ud"});
+    for (const char *key : {"listen", "dial", "allow"})
+        only_on(key, read.has(key), {"rc", "ud"});
+    for (const char *key : {"qkey", "multicast"})
+        only_on(key, read.has(key), {"ud"});
+    only_on("reflect", settings.reflect, {"hsb", "rc", "ud"});
+    only_on("metadata", settings.metadata, {"hsb"});
+    only_on("direct", settings.direct == Direct::on, {"hsb"});
+}
+
+void read_network(const Words &words, Settings &settings) {
+    const Reader read(words);
+    const auto parse_group = [](const std::string &part) {
+        const auto group = Address::parse(part);
+        return group && group->is_multicast() ? group : std::nullopt;
+    };
+    if (read.has("device"))
+        settings.device = read.name("device", "a name that `rdma link` shows, such as mlx5_0");
+    // Keys with the top bit set are for the fabric's own services.
+    if (read.has("qkey"))
+        settings.qkey = read.number("qkey", 0, INT32_MAX);
+    if (read.has("traffic_class"))
+        settings.traffic_class = read.number("traffic_class", 0, UINT8_MAX);
+    settings.multicast =
+        read.list<Address>("multicast", LOWLAT_MAX_GROUPS, parse_group, "groups such as 239.1.1.1");
+    settings.allow = read.list<Subnet>("allow", most_allowed, Subnet::parse,
+                                       "addresses or subnets such as 192.168.0.0/24");
+    settings.listen = read.endpoint("listen", true);
+    settings.dial = read.endpoint("dial", false);
+    settings.peer = Peer::from_words(words);
+
+    if (settings.peer)
+        settings.peer->check_for(settings.wire);
+    if (settings.listen && settings.dial)
+        throw SettingFailure("dial", "one end listens and the other dials; keep one of the two");
+    if (settings.peer && settings.meets_peer())
+        throw SettingFailure("peer", "listen and dial find the peer themselves; keep one way");
+    if (read.has("allow") && !settings.listen)
+        throw SettingFailure("allow",
+                             "only an end that listens has it; add listen, or leave it out");
+}
+
+std::string list_text(const auto &items) {
+    std::string text;
+    for (const auto &item : items)
+        text += (text.empty() ? "" : ",") + item.text();
+    return text;
+}
+
+} // namespace
+
+std::span<const Word> setting_words() { return all_words; }
+
+std::span<const Word> peer_words() { return setting_words().last(4); }
+
+std::optional<Peer> Peer::from_words(const Words &words) {
+    const bool any = std::ranges::any_of(
+        peer_words(), [&](const Word &word) { return words.contains(std::string(word.key)); });
+    return any ? std::optional(read_peer(words)) : std::nullopt;
+}
+
+Peer Peer::from_only_words(const Words &words) {
+    refuse_unknown_keys(words, peer_words());
+    return read_peer(words);
+}
+
+Words Peer::to_words() const {
+    Words words = {
+        {"peer", address.text()}, {"qpn", std::to_string(qpn)}, {"psn", std::to_string(psn)}};
+    if (mtu != 0)
+        words["mtu"] = std::to_string(mtu);
+    return words;
+}
+
+void Peer::check_for(lowlat_wire wire) const {
+    if (address.is_multicast() && wire != LOWLAT_WIRE_UD)
+        throw SettingFailure(
+            "peer", quote(address.text()) +
+                        " is not valid; use the peer's own address: only ud can send to a group");
+    if (mtu != 0 && wire != LOWLAT_WIRE_RC)
+        throw SettingFailure("mtu", "only the rc wire has it; leave it out");
+}
+
+Settings Settings::from_words(const Words &words) {
+    refuse_unknown_keys(words, all_words);
+    const Reader read(words);
+    const std::string wire = read.one_of("wire", {"hsb", "rc", "ud", "loop"});
+    const bool hsb = wire == "hsb";
+    Settings settings;
+
+    settings.wire = static_cast<lowlat_wire>(std::ranges::find(wires, wire) - wires.begin() + 1);
+    if (read.has("engine"))
+        settings.engine = read.one_of("engine", {"kernel", "user"});
+    if (read.has("slots"))
+        settings.slots = read.number("slots", 1, hsb ? LOWLAT_MAX_HSB_SLOTS : LOWLAT_MAX_SLOTS);
+    if (read.has("slot_size"))
+        settings.slot_size =
+            read.size("slot_size", wire == "ud" ? LOWLAT_MAX_DATAGRAM : LOWLAT_MAX_SLOT_SIZE);
+    if (read.has("cpu"))
+        settings.cpu = read.number("cpu", 0, max_cpu);
+    if (read.has("batch"))
+        settings.batch = read.number("batch", 1, LOWLAT_MAX_BATCH);
+    settings.reflect = read.flag("reflect");
+    settings.metadata = read.flag("metadata");
+    settings.direct = read_direct(words);
+    if (read.has("user"))
+        settings.user = read.name("user", "a user's name or number");
+    if (read.has("group"))
+        settings.group = read.name("group", "a group's name or number");
+    read_timing(words, settings);
+
+    refuse_words_of_other_wires(read, settings);
+    read_network(words, settings);
+    return settings;
+}
+
+Words Settings::to_words() const {
+    Words words = peer ? peer->to_words() : Words{};
+    words["wire"] = wire_name(wire);
+    words["engine"] = engine;
+    words["device"] = device;
+    words["slots"] = std::to_string(slots);
+    words["slot_size"] = std::to_string(slot_size);
+    words["cpu"] = cpu ? std::to_string(*cpu) : "";
+    words["batch"] = std::to_string(batch);
+    words["idle"] = idle_ns == LOWLAT_IDLE_NEVER ? "never" : write_duration(idle_ns);
+    words["turnaround_budget"] = budget_ns != 0 ? write_duration(budget_ns) : "";
+    words["reflect"] = reflect ? "true" : "";
+    words["metadata"] = metadata ? "true" : "";
+    words["direct"] = direct != Direct::automatic ? direct_name(direct) : "";
+    words["qkey"] = wire == LOWLAT_WIRE_UD ? fmt::format("{:#x}", qkey) : "";
+    words["multicast"] = list_text(multicast);
+    words["traffic_class"] = traffic_class != 0 ? std::to_string(traffic_class) : "";
+    words["listen"] = listen ? listen->text() : "";
+    words["dial"] = dial ? dial->text() : "";
+    words["allow"] = list_text(allow);
+    words["user"] = user;
+    words["group"] = group;
+    std::erase_if(words, [](const auto &word) { return word.second.empty(); });
+    return words;
+}
+
+bool Settings::same_resources(const Settings &other) const {
+    Settings changed = *this;
+    changed.user = other.user;
+    changed.group = other.group;
+    changed.peer = other.peer;
+    changed.allow = other.allow;
+    return changed == other;
+}
+
+lowlat_settings Settings::for_engine(uint32_t chosen_cpu) const {
+    return {.wire = wire,
+            .flags =
+                (reflect ? LOWLAT_SETTING_REFLECT : 0) | (metadata ? LOWLAT_SETTING_METADATA : 0) |
+                (direct == Direct::on ? LOWLAT_SETTING_DIRECT_ON : 0) |
+                (direct == Direct::off && wire == LOWLAT_WIRE_HSB ? LOWLAT_SETTING_DIRECT_OFF : 0),
+            .slots = slots,
+            .slot_size = slot_size,
+            .batch = batch,
+            .cpu = chosen_cpu,
+            .idle_ns = idle_ns,
+            .budget_ns = budget_ns,
+            .reserved = {}};
+}
+
+void check_channel_name(std::string_view name) {
+    constexpr std::string_view allowed =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
+    if (name.empty() || name.size() >= LOWLAT_NAME_SIZE || name.starts_with('-') ||
+        name.find_first_not_of(allowed) != std::string_view::npos)
+        throw Failure(Cause::invalid,
+                      "{} is not a valid channel name; use 1 to {} letters, digits, '_' and '-', "
+                      "not starting with '-'",
+                      quote(name), LOWLAT_NAME_SIZE - 1);
+}
+
+Direct direct_of(const lowlat_settings &settings) {
+    if ((settings.flags & LOWLAT_SETTING_DIRECT_ON) != 0)
+        return Direct::on;
+    return (settings.flags & LOWLAT_SETTING_DIRECT_OFF) != 0 ? Direct::off : Direct::automatic;
+}
+
+std::string_view direct_name(Direct direct) { return direct_names.at(static_cast<size_t>(direct)); }
+
+std::string_view wire_name(uint32_t wire) {
+    return wire - 1 < wires.size() ? wires.at(wire - 1) : "unknown";
+}
+
+std::string_view state_name(uint32_t state) {
+    constexpr std::array<std::string_view, 5> names = {"down", "ready", "up", "failed", "removed"};
+    return state < names.size() ? names.at(state) : "unknown";
+}
+
+} // namespace lowlat

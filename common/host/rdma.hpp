@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: MIT
+// RDMA devices and their GIDs. No device stays open: an open one cannot be removed.
+#pragma once
+
+#include "common/config/address.hpp"
+#include "common/util/handle.hpp"
+
+#include <infiniband/verbs.h>
+
+#include <vector>
+
+namespace lowlat {
+
+// A ConnectX shows each port as a device of its own.
+inline constexpr uint8_t rdma_port = 1;
+
+using VerbsContext = Handle<ibv_context, ibv_close_device>;
+
+struct Gid {
+    Address address;
+    uint32_t index = 0;
+    uint32_t interface = 0;
+};
+
+std::vector<std::string> rdma_devices();
+
+// `wanted` if it exists or, if that is empty, the only device. Otherwise it throws.
+std::string choose_device(const std::string &wanted, const std::vector<std::string> &devices);
+
+VerbsContext open_device(const std::string &device);
+
+struct RdmaPort {
+    std::vector<Gid> gids; // those of RoCEv2
+    uint32_t mtu = 0;      // the largest path MTU that its link allows
+};
+
+RdmaPort read_rdma_port(const std::string &device);
+inline std::vector<Gid> roce_v2_gids(const std::string &device) {
+    return read_rdma_port(device).gids;
+}
+
+// Those that could reach `peer`, nearest first. With no peer: all, IPv4 first and link-local last.
+std::vector<Gid> rank_gids(std::vector<Gid> gids, const std::optional<Address> &peer);
+
+} // namespace lowlat

@@ -1,0 +1,48 @@
+// SPDX-License-Identifier: MIT
+// A channel as its engine sees it, and the reports made from that.
+#pragma once
+
+#include "common/report/report.hpp"
+
+#include <lowlat/abi/netlink.h>
+
+#include <array>
+
+namespace lowlat {
+
+struct Observed {
+    struct Queue {
+        std::string device;
+        uint32_t qpn = 0;
+        std::optional<uint32_t> rkey;
+        std::optional<uint64_t> base;
+        uint32_t groups = 0;
+        lowlat_datapath datapath{};
+    };
+
+    std::string name;
+    uint32_t state = LOWLAT_STATE_DOWN;
+    uint32_t generation = 0;
+    lowlat_settings settings{};
+    std::string note;
+    uint32_t stride = 0;
+    uint64_t memory_size = 0;
+    std::optional<Queue> queue;
+    std::optional<lowlat_path> path;
+    uint32_t fault = LOWLAT_FAULT_NONE;
+    std::optional<lowlat_completion_error> completion_error;
+    std::optional<lowlat_address> wanted; // by a send that has no route
+    std::optional<lowlat_holder> holder;
+    std::string holder_name; // of its user, which no engine knows
+    std::array<std::optional<uint64_t>, LOWLAT_C_MAX + 1> counters;
+    std::vector<lowlat_bucket> histogram;
+    std::vector<lowlat_worst> worst;
+
+    [[nodiscard]] std::optional<Holder> attached() const;
+    [[nodiscard]] ChannelStats stats() const;
+
+    // All but what only lowlatd knows.
+    [[nodiscard]] ChannelInfo info() const;
+};
+
+} // namespace lowlat

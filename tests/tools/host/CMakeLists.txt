@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: MIT
+add_executable(host-tools
+    doctor_files_test.cpp doctor_live_test.cpp fake_host.cpp tune_test.cpp ../../fuzz/doctor.cpp)
+target_compile_options(host-tools PRIVATE -O0)
+target_link_libraries(host-tools PRIVATE lowlat-host-tools Catch2::Catch2WithMain)
+add_test(NAME host-tools COMMAND host-tools)
+
+foreach(script command field limits)
+    add_test(NAME host-${script}
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh $<TARGET_FILE_DIR:lowlatctl>)
+endforeach()
+set_tests_properties(host-field PROPERTIES SKIP_RETURN_CODE 77)

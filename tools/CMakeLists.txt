@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: MIT
+find_package(pugixml REQUIRED)
+find_package(Threads REQUIRED)
+
+add_library(lowlat-peer STATIC fpga/link.cpp fpga/metadata.cpp fpga/queue_pair.cpp fpga/target.cpp)
+target_link_libraries(lowlat-peer PUBLIC lowlat-common)
+
+add_executable(lowlat-fpga fpga/host.cpp fpga/main.cpp fpga/run.cpp)
+target_link_libraries(lowlat-fpga PRIVATE lowlat-peer CLI11::CLI11)
+
+# Whoever uses paths.cpp or answerers.cpp links libclient too.
+file(GLOB sources CONFIGURE_DEPENDS bench/measure/*.cpp bench/report/*.cpp)
+add_library(lowlat-bench STATIC ${sources})
+target_include_directories(lowlat-bench PUBLIC ${PROJECT_SOURCE_DIR}/libclient/include)
+target_link_libraries(lowlat-bench PUBLIC lowlat-peer Threads::Threads)
+
+# doctor, noise and tune, without their commands, so that tests can link them.
+file(GLOB sources CONFIGURE_DEPENDS doctor/*.cpp noise/*.cpp tune/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/command\\.cpp$")
+add_library(lowlat-host-tools STATIC ${sources})
+target_link_libraries(lowlat-host-tools PUBLIC lowlat-common PRIVATE pugixml::pugixml Threads::Threads)
+
+file(GLOB sources CONFIGURE_DEPENDS ctl/*.cpp */command.cpp bench/command/*.cpp)
+add_executable(lowlatctl ${sources})
+target_link_libraries(lowlatctl PRIVATE lowlat-bench lowlat-host-tools lowlat-user CLI11::CLI11)

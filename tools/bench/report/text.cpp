@@ -1,0 +1,248 @@
+// SPDX-License-Identifier: MIT
+#include "tools/bench/report/report.hpp"
+
+#include "common/report/text.hpp"
+#include "common/util/failure.hpp"
+#include "common/util/units.hpp"
+
+#include <cmath>
+
+namespace lowlat::bench {
+namespace {
+
+std::string time_text(const std::optional<uint64_t> &ns) { return ns ? show_duration(*ns) : "-"; }
+
+std::string part_text(const std::optional<int64_t> &ns) {
+    if (!ns)
+        return "-";
+    return (*ns < 0 ? "-" : "") + show_duration(static_cast<uint64_t>(std::abs(*ns)));
+}
+
+std::string scaled(const std::optional<double> &value, double factor, const char *unit) {
+    if (!value)
+        return "-";
+    double amount = *value * factor;
+    size_t power = 0;
+    for (; amount >= 999.5 && power < 4; power++)
+        amount /= 1000;
+    return fmt::format("{:.3g} {}{}", amount, std::array{"", "k", "M", "G", "T"}.at(power), unit);
+}
+
+bool varies(const Result &result, uint32_t Point::*value) {
+    return std::ranges::any_of(result.points, [&](const Point &point) {
+        return point.*value != result.points.front().*value;
+    });
+}
+
+std::string route(const Scene &scene) {
+    const std::string device = printable(scene.device.value_or(""));
+    const std::string peer = printable(scene.peer_device.value_or(""));
+    if (scene.path == "loop")
+        return "from an application to the poller and back, with no NIC";
+    if (scene.path == "one-device")
+        return fmt::format("from {} to itself and back, with no cable", device);
+    return fmt::format("from {} to {}{} and back", peer, device,
+                       scene.via ? " (through " + quote(*scene.via) + ")" : "");
+}
+
+std::string conditions(const Result &result) {
+    const Scene &scene = result.scene;
+    std::vector<std::string> threads;
+    const auto add = [&](const char *name, const std::optional<uint32_t> &cpu, bool sleeps) {
+        if (cpu)
+            threads.push_back(fmt::format("{} on {}{}", name, *cpu, sleeps ? " (sleeps)" : ""));
+    };
+    add("poller", scene.cpus.poller, false);
+    add("application", scene.cpus.application, scene.application_sleeps);
+    add("peer", scene.cpus.peer, scene.peer_sleeps);
+
+    std::string text = fmt::format("CPUs: {}.\n", fmt::join(threads, ", "));
+    if (result.measure == Measure::latency)
+        text += fmt::format("Clock: steps of {}, and {} a read. Times run from when a message "
+                            "was due.\n",
+                            show_duration(scene.clock.resolution_ns),
+                            show_duration(scene.clock.cost_ns));
+    for (const std::string &note : scene.notes)
+        text += printable(note) + "\n";
+    return text;
+}
+
+// A row for each contender at each point.
+template <typename Cells> std::string table(const Result &result, Row headings, Cells cells) {
+    const bool batches = varies(result, &Point::batch);
+    const bool idle = std::ranges::any_of(result.points, &Point::idle_channels);
+    const auto lead = [&](Row row, std::array<std::string, 4> first) {
+        const std::array shown = {true, batches, idle, true};
+        for (size_t at = first.size(); at-- != 0;)
+            if (shown.at(at))
+                row.insert(row.begin(), first.at(at));
+        return row;
+    };
+    std::vector<Row> rows = {lead(std::move(headings), {"BYTES", "BATCH", "IDLE", "ENGINE"})};
+    for (const Point &point : result.points)
+        for (const Contender &each : point.contenders)
+            rows.push_back(
+                lead(cells(point, each), {std::to_string(point.size), std::to_string(point.batch),
+                                          std::to_string(point.idle_channels), each.name}));
+    return "\n" + format_table(rows);
+}
+
+std::string round_trips(const Result &result) {
+    Row headings = {"EVERY", "ANSWERED", "LOST", "MIN"};
+    for (const Percentile &percentile : percentiles)
+        headings.emplace_back(percentile.heading);
+    headings.emplace_back("MAX");
+    if (result.budget_ns)
+        headings.emplace_back("MISSES");
+
+    return table(result, headings, [](const Point &point, const Contender &each) {
+        Row row = {time_text(point.interval_ns), std::to_string(each.answered),
+                   std::to_string(each.lost), time_text(each.round_trip.min_ns)};
+        for (const auto &ns : each.round_trip.percentile_ns)
+            row.push_back(time_text(ns));
+        row.push_back(time_text(each.round_trip.max_ns));
+        if (each.misses)
+            row.push_back(std::to_string(*each.misses));
+        return row;
+    });
+}
+
+std::string splits(const Result &result) {
+    const auto with_worst = [](const std::optional<int64_t> &mean, const Durations &part) {
+        return mean ? fmt::format("{} ({})", part_text(mean), time_text(part.worst())) : "-";
+    };
+    return "\nWhere the time goes, as means (and the worst):" +
+           table(result,
+                 {"ROUND TRIP", "= SENT LATE", "+ POLLER", "+ APPLICATION", "+ THE REST",
+                  "WORST INSIDE", "POLL INTERVAL"},
+                 [&](const Point &, const Contender &each) {
+                     const Split split = each.split();
+                     return Row{time_text(each.round_trip.mean_ns),
+                                with_worst(split.sender_ns, each.lateness),
+                                part_text(split.poller_ns),
+                                with_worst(split.application_ns, each.inside.application),
+                                part_text(split.rest_ns),
+                                time_text(each.inside.both.worst()),
+                                time_text(each.inside.turns.mean_ns())};
+                 });
+}
+
+std::string rates(const Result &result) {
+    return table(result,
+                 {"WINDOW", "ANSWERED", "LOST", "MESSAGES", "EACH WAY", "", "POLL INTERVAL"},
+                 [](const Point &point, const Contender &each) {
+                     return Row{std::to_string(point.window),
+                                std::to_string(each.answered),
+                                std::to_string(each.lost),
+                                scaled(each.messages_per_second, 1, "msg/s"),
+                                scaled(each.messages_per_second, point.size, "B/s"),
+                                scaled(each.messages_per_second, 8.0 * point.size, "b/s"),
+                                time_text(each.inside.turns.mean_ns())};
+                 });
+}
+
+// For a sweep they would bury the tables.
+std::string histograms(const Result &result) {
+    if (result.points.size() != 1)
+        return "";
+    std::string text;
+    for (const Contender &each : result.points.front().contenders)
+        if (each.name != "control" && each.answered != 0)
+            text += fmt::format("\nRound trips, {}:\n{}", each.name,
+                                format_histogram(each.round_trip.histogram));
+    return text;
+}
+
+std::string sentence(const Comparison &comparison) {
+    const auto say = [&](fmt::format_string<const std::string &, const std::string &> form) {
+        return fmt::format(form, comparison.contender, comparison.against);
+    };
+    if (!comparison.verdict)
+        return say("the {}, which is {} against itself");
+    switch (*comparison.verdict) {
+    case Verdict::faster:
+        return say("{} is faster than {}");
+    case Verdict::slower:
+        return say("{} is slower than {}");
+    case Verdict::inside_noise:
+        return say("{} against {} is inside the noise");
+    default:
+        return say("{} against {} needs at least 6 rounds for a verdict");
+    }
+}
+
+std::string comparisons(const Result &result) {
+    std::string text;
+    for (const Point &point : result.points) {
+        const std::string label = point_label(result, point);
+        for (const Comparison &comparison : point.comparisons) {
+            const auto &interval = comparison.ratio.interval;
+            text += fmt::format(
+                "{}{:.3f}x{}  {}\n", label.empty() ? "" : label + ": ", comparison.ratio.median,
+                interval ? fmt::format(" ({:.3f} to {:.3f})", interval->first, interval->second)
+                         : "",
+                sentence(comparison));
+        }
+    }
+    if (text.empty())
+        return "";
+    return fmt::format("\nRatios of {}, as the median of the rounds (and its 95% interval):\n{}",
+                       result.measure == Measure::latency ? "p50" : "rate", text);
+}
+
+std::string judgement(const Result &result) {
+    uint64_t messages = 0;
+    uint64_t lost = 0;
+    uint64_t misses = 0;
+    for (const Point &point : result.points) {
+        for (const Contender &each : point.contenders) {
+            messages += each.answered + each.lost;
+            lost += each.lost;
+            misses += each.misses.value_or(0);
+        }
+    }
+    std::string text;
+    if (lost != 0)
+        text += fmt::format("{} of {} messages got no reply.\n", lost, messages);
+    if (result.budget_ns)
+        text += fmt::format("{} of {} round trips missed the budget of {}{}.\n",
+                            misses == 0 ? "None" : std::to_string(misses), messages,
+                            write_duration(*result.budget_ns),
+                            result.scene.wire == "loop" ? ", with no NIC in them" : "");
+    if (result.cut_short)
+        text += fmt::format("The run was cut short: {}.\n", printable(*result.cut_short));
+    return text.empty() ? "" : "\n" + text;
+}
+
+} // namespace
+
+std::string headline(const Result &result) {
+    const Scene &scene = result.scene;
+    const char *answerer = scene.reflect ? "; the poller reflects" : "; an application echoes";
+    const bool any_engine = std::ranges::any_of(
+        result.points, [](const Point &point) { return point.contenders.front().name != plain; });
+    return fmt::format("{}{} {}{}.", scene.emulated ? "EMULATED: " : "",
+                       result.measure == Measure::latency ? "Round trips" : "A stream",
+                       route(scene), scene.wire != "loop" && any_engine ? answerer : "");
+}
+
+std::string point_label(const Result &result, const Point &point) {
+    std::vector<std::string> parts;
+    if (varies(result, &Point::size))
+        parts.push_back(fmt::format("{} B", point.size));
+    if (varies(result, &Point::batch))
+        parts.push_back(fmt::format("batch {}", point.batch));
+    if (varies(result, &Point::idle_channels))
+        parts.push_back(fmt::format("{} idle", point.idle_channels));
+    return fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string to_text(const Result &result) {
+    return headline(result) + "\n" + conditions(result) +
+           (result.measure == Measure::latency
+                ? round_trips(result) + splits(result) + histograms(result)
+                : rates(result)) +
+           comparisons(result) + judgement(result);
+}
+
+} // namespace lowlat::bench

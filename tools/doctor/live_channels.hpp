@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: MIT
+#pragma once
+
+#include "common/report/report.hpp"
+#include "tools/doctor/diagnosis.hpp"
+
+namespace lowlat::doctor {
+
+// Adds a finding for each hsb channel on a ConnectX: how its replies reach the card.
+void check_channels(const std::vector<ChannelInfo> &channels, Diagnosis &diagnosis);
+
+} // namespace lowlat::doctor

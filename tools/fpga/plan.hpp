@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+// What lowlat-fpga was asked to do, and to whom.
+#pragma once
+
+#include "common/config/address.hpp"
+#include "common/report/report.hpp"
+
+namespace lowlat::fpga {
+
+// What a real FPGA is programmed with.
+struct Target {
+    Address address;
+    uint32_t qpn = 0;
+    uint32_t rkey = 0;
+    uint64_t base = 0;
+    uint32_t pages = 0;
+    uint32_t stride = 0;
+    uint32_t frame_size = 0;
+    bool metadata = false;
+};
+
+// It throws if no FPGA could write to that channel.
+Target target_of(const ChannelInfo &info);
+
+struct Plan {
+    uint64_t frames = 10'000;
+    uint64_t interval_ns = 10'000;
+    uint64_t window = 0; // 0: as an FPGA does, send whether or not replies come
+    uint64_t timeout_ns = 1'000'000'000;
+    uint64_t packet_size = 1408;
+    uint64_t first_psn = 0;
+    uint64_t first_page = 0;
+    uint64_t skip_every = 0;
+    uint64_t skip_run = 1;
+    uint64_t hole_every = 0;
+    uint64_t restart_at = 0;
+    bool expect_replies = true;
+    bool sleep = false;
+};
+
+} // namespace lowlat::fpga
