@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 include(CMakePackageConfigHelpers)
+find_package(ZLIB REQUIRED)
 
 add_library(lowlat-client-objects OBJECT attach.c datagrams.c error.c messages.c metadata.c)
 set_target_properties(lowlat-client-objects PROPERTIES
@@ -9,16 +10,19 @@ target_compile_options(lowlat-client-objects PRIVATE
     -fno-tree-vectorize $<$<C_COMPILER_ID:GNU>:-fno-store-merging>)
 set(headers ${CMAKE_CURRENT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/include/uapi)
 target_include_directories(lowlat-client-objects PUBLIC ${headers})
+target_link_libraries(lowlat-client-objects PRIVATE ZLIB::ZLIB)
 
 # For lowlatctl, so that it can be installed alone, and for programs that hold an engine.
 add_library(lowlat-client-static STATIC $<TARGET_OBJECTS:lowlat-client-objects>)
 target_include_directories(lowlat-client-static PUBLIC ${headers})
+target_link_libraries(lowlat-client-static PUBLIC ZLIB::ZLIB)
 
 add_library(lowlat-client SHARED $<TARGET_OBJECTS:lowlat-client-objects>)
 add_library(lowlat::client ALIAS lowlat-client)
 set(symbols ${CMAKE_CURRENT_SOURCE_DIR}/symbols.map)
 set_target_properties(lowlat-client PROPERTIES
     VERSION 1.0.0 SOVERSION 1 EXPORT_NAME client LINK_DEPENDS ${symbols})
+target_link_libraries(lowlat-client PRIVATE ZLIB::ZLIB)
 target_link_options(lowlat-client PRIVATE LINKER:--version-script=${symbols})
 target_include_directories(lowlat-client INTERFACE "$<BUILD_INTERFACE:${headers}>")
 target_compile_features(lowlat-client INTERFACE cxx_std_20)

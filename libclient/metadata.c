@@ -2,47 +2,8 @@
 // The metadata that a Sensor Bridge writes after a frame.
 #include "channel.h"
 
-#include <endian.h>
 #include <errno.h>
-#include <pthread.h>
-
-enum { CRC_STEP = 8 };
-
-// NOLINTBEGIN(*-non-const-global-variables): filled once
-static uint32_t crc_tables[CRC_STEP][256];
-static pthread_once_t crc_tables_filled = PTHREAD_ONCE_INIT;
-// NOLINTEND(*-non-const-global-variables)
-
-// Table k gives the effect of a byte that has k more after it.
-static void fill_crc_tables(void) {
-    for (uint32_t byte = 0; byte < 256; byte++) {
-        uint32_t crc = byte;
-        for (int table = 0; table < CRC_STEP; table++) {
-            for (int bit = 0; bit < 8; bit++)
-                crc = crc >> 1 ^ (crc & 1 ? 0xedb88320U : 0);
-            crc_tables[table][byte] = crc;
-        }
-    }
-}
-
-// CRC-32 without its final inversion. It is written here because libclient needs only libc.
-static uint32_t crc_of(const uint8_t *bytes, size_t size) {
-    uint32_t crc = 0xffffffffU;
-
-    pthread_once(&crc_tables_filled, fill_crc_tables);
-    for (; size >= CRC_STEP; size -= CRC_STEP, bytes += CRC_STEP) {
-        uint64_t word = 0;
-        memcpy(&word, bytes, sizeof(word));
-        word = le64toh(word) ^ crc;
-        crc = 0;
-#pragma GCC unroll 8
-        for (int i = 0; i < CRC_STEP; i++)
-            crc ^= crc_tables[CRC_STEP - 1 - i][word >> 8 * i & 0xff];
-    }
-    for (; size != 0; size--)
-        crc = crc >> 8 ^ crc_tables[0][(crc ^ *bytes++) & 0xff];
-    return crc;
-}
+#include <zlib.h>
 
 static uint64_t big_endian(const uint8_t *bytes, size_t size) {
     uint64_t value = 0;
@@ -90,7 +51,8 @@ int lowlat_check_crc(const struct lowlat_channel *channel, const struct lowlat_m
         return lowlat_fail(
             EBADMSG, "the frame had %llu bytes, and the slots of channel '%s' hold %u",
             (unsigned long long)metadata.bytes_written, channel->name, channel->ring.slot_size);
-    uint32_t crc = crc_of(frame_of(channel, message), metadata.bytes_written);
+    // The FPGA leaves out the final inversion of CRC-32.
+    uint32_t crc = ~(uint32_t)crc32_z(0, frame_of(channel, message), metadata.bytes_written);
     if (crc == metadata.crc)
         return 0;
     return lowlat_fail(EBADMSG, "the frame's CRC is %#010x, and its metadata says %#010x", crc,

@@ -1,5 +1,6 @@
 # SPDX-License-Identifier: MIT
 find_package(Catch2 REQUIRED)
+find_package(ZLIB REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 file(GLOB client_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/libclient/*.c)
@@ -13,7 +14,7 @@ function(add_ring_tests name sanitizers)
     target_compile_options(${name} PRIVATE -fsanitize=${sanitizers} -fno-sanitize-recover=all -g1
         $<$<COMPILE_LANGUAGE:CXX>:-O0> ${ARGN})
     target_link_options(${name} PRIVATE -fsanitize=${sanitizers})
-    target_link_libraries(${name} PRIVATE Catch2::Catch2WithMain)
+    target_link_libraries(${name} PRIVATE Catch2::Catch2WithMain ZLIB::ZLIB)
     # Older sanitizers cannot cope with a newer kernel's address randomisation.
     add_test(NAME ${name} COMMAND setarch -R $<TARGET_FILE:${name}>)
     # Those with hsb channels again, on the direct path.
@@ -32,7 +33,7 @@ add_executable(user-engine-tsan user/engine_test.cpp ${user_sources} ${core_sour
 target_include_directories(user-engine-tsan PRIVATE $<TARGET_PROPERTY:lowlat-user,INCLUDE_DIRECTORIES>)
 target_compile_options(user-engine-tsan PRIVATE -fsanitize=thread -O0 -g1 $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 target_link_options(user-engine-tsan PRIVATE -fsanitize=thread)
-target_link_libraries(user-engine-tsan PRIVATE Catch2::Catch2WithMain)
+target_link_libraries(user-engine-tsan PRIVATE Catch2::Catch2WithMain ZLIB::ZLIB)
 add_test(NAME user-engine-tsan COMMAND setarch -R $<TARGET_FILE:user-engine-tsan>)
 add_test(NAME unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/user/unprivileged.sh ${PROJECT_BINARY_DIR})
 

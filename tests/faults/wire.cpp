@@ -9,6 +9,7 @@
 #include <net/if.h>
 #include <poll.h>
 #include <sched.h>
+#include <zlib.h>
 
 namespace lowlat::test {
 namespace {
@@ -39,13 +40,7 @@ uint32_t invariant_crc(Bytes packet) {
          {ip_at + 1, ip_at + 8, ip_at + 10, ip_at + 11, udp_at + 6, udp_at + 7, transport_at + 4})
         packet[at] = 0xff;
     std::fill(&packet[ip_at - 8], &packet[ip_at], 0xff);
-    uint32_t crc = ~0U;
-    for (size_t at = ip_at - 8; at < packet.size(); at++) {
-        crc ^= packet[at];
-        for (int bit = 0; bit < 8; bit++)
-            crc = crc >> 1U ^ (0xedb88320 * (crc & 1U));
-    }
-    return ~crc;
+    return static_cast<uint32_t>(crc32_z(0, &packet[ip_at - 8], packet.size() - (ip_at - 8)));
 }
 
 Bytes packet_around(const Bytes &transport) {

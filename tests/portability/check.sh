@@ -12,7 +12,8 @@ case $1 in
 arm64)
     compiler=(aarch64-linux-gnu-gcc -O2 -Wall -Wextra -Wno-missing-field-initializers -Werror -D_GNU_SOURCE "${includes[@]}")
     for source in core/*.c core/*/*.c libclient/*.c tests/abi/pinned.c; do
-        "${compiler[@]}" -I. -Itests/fake -c "$source" -o "$work/object.o"
+        # zlib's header is the same for every architecture.
+        "${compiler[@]}" -I. -Itests/fake -idirafter /usr/include -c "$source" -o "$work/object.o"
     done
     echo 'int use(void *m, uint32_t *s) { return use_ring(m, s); }' >"$work/use.c"
     "${compiler[@]}" -std=c99 -Wconversion -include ring_user.h -S "$work/use.c" -o "$work/code"
