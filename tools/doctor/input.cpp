@@ -10,53 +10,25 @@
 namespace lowlat::doctor {
 namespace {
 
-using namespace std::string_view_literals;
 using sys::contains;
 
 constexpr const char *what_to_give =
     "give the output of `sudo lspci -vvv`, a file from NCCL_TOPO_DUMP_FILE, or a snapshot from "
     "`lowlatctl doctor --save`";
 
-struct Encoding {
-    size_t unit = 1;
-    bool big_endian = false;
-};
-
-// By the byte-order mark or, without one, by where the first character has its zeros.
-Encoding encoding_of(std::string_view bytes) {
-    if (bytes.size() < 4)
-        return {};
-    if (bytes.substr(2, 2) == "\0\0"sv)
-        return {4, false};
-    if (bytes.starts_with("\0\0"sv))
-        return {4, true};
-    if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0')
-        return {2, false};
-    if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0')
-        return {2, true};
-    return {};
+// Only ASCII means anything in these formats, and every Unicode encoding writes it as the same
+// bytes, padded with zeros. 0xa0 is kept as a space, since web pages indent with U+00A0.
+std::string to_ascii(std::string_view bytes) {
+    std::string text(bytes);
+    std::ranges::replace(text, '\xa0', ' ');
+    std::erase_if(text, [](unsigned char byte) { return byte == 0 || byte >= 0x80; });
+    return text;
 }
 
-// Only ASCII means anything in these formats, so other characters need only be told from spaces.
-std::string to_ascii(std::string_view bytes) {
-    const Encoding encoding = encoding_of(bytes);
-    std::string text;
-    text.reserve(bytes.size() / encoding.unit);
-    for (; bytes.size() >= encoding.unit; bytes.remove_prefix(encoding.unit)) {
-        uint32_t code = 0;
-        for (size_t index = 0; index < encoding.unit; index++)
-            code = code << 8U | static_cast<uint8_t>(
-                                    bytes[encoding.big_endian ? index : encoding.unit - 1 - index]);
-        if (encoding.unit == 1 && bytes.starts_with("\xef\xbb\xbf"))
-            bytes.remove_prefix(2);
-        else if (code < 0x80)
-            text += static_cast<char>(code);
-        else if (code == 0xa0)
-            text += ' ';
-        else if (code != 0xfeff && !(encoding.unit == 1 && bytes.starts_with("\xc2\xa0")))
-            text += '?';
-    }
-    return text;
+bool is_binary(std::string_view bytes) {
+    const std::string padding(64, '\0');
+    return bytes.starts_with("\x1f\x8b") || bytes.starts_with("\177ELF") ||
+           contains(bytes, padding);
 }
 
 // Of a terminal's control sequence, such as a colour or a window's title.
@@ -115,13 +87,11 @@ Host parse_input(std::string_view bytes) {
     if (bytes.size() > most_input_bytes)
         throw Failure(Cause::invalid, "it is larger than {}, which is the limit; {}",
                       show_size(most_input_bytes), what_to_give);
-    const std::string text = plain_text(bytes);
-    // A card's own data can put a few zeros into a listing, but not this early or this many.
-    const auto zeros = static_cast<size_t>(std::ranges::count(text, '\0'));
-    if (zeros > text.size() / 1000 || bytes.starts_with("\x1f\x8b"))
+    if (is_binary(bytes))
         throw Failure(Cause::invalid, "it is not text; unpack it if it is an archive, or {}",
                       what_to_give);
 
+    const std::string text = plain_text(bytes);
     for (const auto parse : {parse_snapshot, parse_nccl_xml, parse_lspci})
         if (auto host = parse(text))
             return std::move(*host);
