@@ -20,7 +20,7 @@ lowlat-echo syndromes &
 within 30 is_attached syndromes
 
 # Two emulated CPUs cannot keep an FPGA's pace, so the stand-in lets replies catch up.
-show lowlat-fpga syndromes --frames "$frames" --window 16 --timeout 10s --sleep
+show lowlat-fpga syndromes --frames "$frames" --interval 0 --window 16 --timeout 10s --sleep
 show lowlatctl stats syndromes
 
 lowlatctl stats syndromes --json | jq -e --argjson frames "$frames" '.channels[0] |

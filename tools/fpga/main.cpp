@@ -65,7 +65,8 @@ std::optional<Options> parse_options(int argc, char **argv) {
     app.add_option("--via", options.via, "Run lowlatctl through this, such as 'ssh root@host'")
         ->type_name("COMMAND");
     add_value(app, "--frames", plan.frames, {1, most_frames}, "How many frames, skipped ones too");
-    add_value(app, "--interval", plan.interval_ns, {0, hour_ns, true}, "Time between frames");
+    add_value(app, "--interval", plan.interval_ns, {0, hour_ns, true},
+              "Time between frames; 0 for no schedule");
     add_value(app, "--window", plan.window, {0, most_frames},
               "Pause while this many are unanswered (an FPGA never does)");
     add_value(app, "--timeout", plan.timeout_ns, {1, hour_ns, true}, "How long to await a reply");
@@ -110,7 +111,7 @@ Json percentiles(const std::vector<uint64_t> &sorted) {
             {"max_ns", sorted.back()}};
 }
 
-void print_text(const Outcome &outcome, const Target &target) {
+void print_text(const Outcome &outcome, const Target &target, const Plan &plan) {
     const auto &times = outcome.round_trips_ns;
     fmt::print("{} frames of {} bytes sent, {} skipped; {} answered with every byte right, "
                "{} unanswered; {} wrong and {} repeated replies\n",
@@ -131,6 +132,10 @@ void print_text(const Outcome &outcome, const Target &target) {
     fmt::print("\n{}{}",
                format_table({{"ROUND TRIP", "MIN", "P50", "P99", "P99.9", "MAX"}, values}),
                format_histogram(buckets));
+    if (outcome.late_ns > plan.interval_ns)
+        fmt::print(
+            "\nFrames left up to {} after they were due, and the round trips include that.\n",
+            show_duration(outcome.late_ns));
 }
 
 void print_json(const Outcome &outcome) {
@@ -144,6 +149,7 @@ void print_json(const Outcome &outcome) {
                        {"key", outcome.key},
                        {"next_psn", outcome.next_psn},
                        {"next_page", outcome.next_page},
+                       {"late_ns", outcome.late_ns},
                        {"round_trip", percentiles(outcome.round_trips_ns)}};
     fmt::print("{}\n", json.dump(2));
 }
@@ -174,7 +180,7 @@ int run_program(int argc, char **argv) {
     if (options->json)
         print_json(outcome);
     else
-        print_text(outcome, target);
+        print_text(outcome, target, options->plan);
 
     const bool missing =
         options->plan.expect_replies && outcome.round_trips_ns.size() < outcome.sent;

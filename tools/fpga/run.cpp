@@ -1,15 +1,24 @@
 // SPDX-License-Identifier: MIT
 #include "tools/fpga/run.hpp"
 
+#include "tools/fpga/pacer.hpp"
+
 #include <algorithm>
 #include <cstring>
 #include <random>
+#include <utility>
 
 namespace lowlat::fpga {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using std::chrono::nanoseconds;
+
+constexpr uint64_t longest_sleep_ns = 10'000'000;
+
+uint64_t now_ns() {
+    return static_cast<uint64_t>(
+        nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+}
 
 class Run {
 public:
@@ -24,20 +33,24 @@ public:
 
     Outcome finish(const std::atomic<bool> &stop) && {
         const Link::ReplyReader reader = std::bind_front(&Run::check_reply, this);
-        due_ = Clock::now();
+        pacer_ = Pacer(now_ns(), plan_.interval_ns);
         for (;;) {
             const bool progressed = link_.poll(reader);
-            const auto now = Clock::now();
+            const uint64_t now = now_ns();
             forget_overdue(now);
 
             const bool more = next_ < plan_.frames && !stop;
-            if (!more && oldest_ == next_ && (link_.all_written() || now > due_ + timeout()))
+            if (!more && oldest_ == next_ &&
+                (link_.all_written() || now > last_sent_at_ + plan_.timeout_ns))
                 break;
             const bool open = more && window_is_open() && !link_.next_frame().empty();
-            if (open && now >= due_)
+            // Ahead of its time, so that no round trip includes the filling.
+            if (open && !std::exchange(next_is_filled_, true))
+                fill(link_.next_frame(), next_);
+            else if (open && now >= pacer_.due_at())
                 send_next(now);
             else if (plan_.sleep && !progressed)
-                link_.sleep(open ? due_ - now : nanoseconds(std::chrono::milliseconds(10)));
+                link_.sleep(nanoseconds(open ? pacer_.due_at() - now : longest_sleep_ns));
         }
         outcome_.key = key_;
         outcome_.next_psn = psn_;
@@ -50,11 +63,10 @@ private:
     enum class State : uint8_t { unsent, awaited, overdue, answered };
 
     struct Frame {
-        Clock::time_point sent_at;
+        uint64_t due_at = 0;
+        uint64_t sent_at = 0;
         State state = State::unsent;
     };
-
-    [[nodiscard]] nanoseconds timeout() const { return nanoseconds(plan_.timeout_ns); }
 
     [[nodiscard]] bool window_is_open() const {
         return plan_.window == 0 || awaited_ < plan_.window;
@@ -75,7 +87,10 @@ private:
                number % plan_.skip_every >= plan_.skip_every - plan_.skip_run;
     }
 
-    void send_next(Clock::time_point now) {
+    void send_next(uint64_t now) {
+        const uint64_t due_at = pacer_.send(now);
+        last_sent_at_ = now;
+        next_is_filled_ = false;
         const uint64_t number = next_++;
         if (number != 0 && number == plan_.restart_at)
             psn_ = page_ = 0;
@@ -84,9 +99,8 @@ private:
         if (skips(number)) {
             outcome_.skipped++;
         } else {
-            fill(link_.next_frame(), number);
-            frames_[number] = {Clock::now(),
-                               plan_.expect_replies ? State::awaited : State::overdue};
+            outcome_.late_ns = std::max(outcome_.late_ns, now - due_at);
+            frames_[number] = {due_at, now, plan_.expect_replies ? State::awaited : State::overdue};
             link_.stage_frame(static_cast<uint32_t>(page_), psn_ - 1,
                               plan_.hole_every != 0 && next_ % plan_.hole_every == 0);
             link_.write_staged();
@@ -95,16 +109,16 @@ private:
         }
         page_ = (page_ + 1) % target_.pages;
         psn_ %= 1U << 24U;
-        // After a delay, carry on at the pace instead of bursting to catch up.
-        due_ = std::max(due_ + nanoseconds(plan_.interval_ns), now);
+        if (!plan_.expect_replies)
+            pacer_.drop_backlog(now);
     }
 
-    void forget_overdue(Clock::time_point now) {
+    void forget_overdue(uint64_t now) {
         for (; oldest_ != next_; oldest_++) {
             Frame &frame = frames_[oldest_];
             if (frame.state != State::awaited)
                 continue;
-            if (now - frame.sent_at < timeout())
+            if (now - frame.sent_at < plan_.timeout_ns)
                 break;
             frame.state = State::overdue;
             awaited_--;
@@ -112,7 +126,7 @@ private:
     }
 
     void check_reply(std::span<const std::byte> reply) {
-        const auto arrived_at = Clock::now();
+        const uint64_t arrived_at = now_ns();
         uint64_t number = 0;
         std::memcpy(&number, reply.data(), std::min(sizeof(number), reply.size()));
         number ^= key_;
@@ -130,8 +144,7 @@ private:
         }
         awaited_ -= frame.state == State::awaited ? 1 : 0;
         frame.state = State::answered;
-        outcome_.round_trips_ns.push_back(
-            static_cast<uint64_t>(nanoseconds(arrived_at - frame.sent_at).count()));
+        outcome_.round_trips_ns.push_back(arrived_at - frame.due_at);
     }
 
     Link &link_;
@@ -143,7 +156,9 @@ private:
     uint64_t next_ = 0;
     uint64_t oldest_ = 0; // no frame before it is awaited
     uint64_t awaited_ = 0;
-    Clock::time_point due_;
+    Pacer pacer_{0, 0};
+    uint64_t last_sent_at_ = 0;
+    bool next_is_filled_ = false;
     std::vector<Frame> frames_;
     std::vector<std::byte> expected_;
     Outcome outcome_;

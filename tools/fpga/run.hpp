@@ -16,7 +16,8 @@ struct Outcome {
     uint64_t key = 0;      // a frame starts with its number, XORed with this
     uint64_t next_psn = 0;
     uint64_t next_page = 0;
-    std::vector<uint64_t> round_trips_ns; // one for each frame answered, sorted
+    uint64_t late_ns = 0;                 // the longest that a frame left after it was due
+    std::vector<uint64_t> round_trips_ns; // from when each answered frame was due, sorted
 };
 
 // The frame's number comes first, so this is the least that can be checked.

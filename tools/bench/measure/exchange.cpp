@@ -3,6 +3,7 @@
 
 #include "common/util/failure.hpp"
 #include "common/util/units.hpp"
+#include "tools/fpga/pacer.hpp"
 
 #include <bit>
 #include <utility>
@@ -68,7 +69,6 @@ void Exchange::rest_until(uint64_t due_at) {
         path_.rest(std::min(due_at - now_ - early, longest_rest_ns));
 }
 
-// The schedule never slips: after a stall, what fell due goes at once, and is late by that much.
 void Exchange::pace(const Pace &pace, Tally &tally) {
     // Touched now, so that no round trip pays for a page fault.
     auto &times = tally.round_trips_ns;
@@ -78,17 +78,16 @@ void Exchange::pace(const Pace &pace, Tally &tally) {
 
     const uint64_t first_timed = next_ + pace.lead_in;
     const uint64_t end = first_timed + pace.count;
-    std::uniform_int_distribution<uint64_t> jitter(0, pace.interval_ns);
-    uint64_t due_at = now_ = path_.now();
+    now_ = path_.now();
+    fpga::Pacer pacer(now_, pace.interval_ns);
+    pacer.jitter_with(random_);
     while (oldest_ != end && !stop_.load(std::memory_order_relaxed)) {
         const bool heard = collect(tally, first_timed);
         const bool open = next_ != end && room() != 0;
-        if (open && now_ >= due_at && path_.send(next_, 1, now_) == 1) {
-            flight(next_++) = {due_at, now_};
-            due_at += pace.interval_ns / 2 + jitter(random_);
-        } else if (!heard) {
-            rest_until(open ? due_at : never);
-        }
+        if (open && now_ >= pacer.due_at() && path_.send(next_, 1, now_) == 1)
+            flight(next_++) = {pacer.send(now_), now_};
+        else if (!heard)
+            rest_until(open ? pacer.due_at() : never);
     }
 }
 
