@@ -2,6 +2,7 @@
 // JSON and CSV, which share their names.
 #include "tools/bench/report/report.hpp"
 
+#include "common/report/json.hpp"
 #include "common/util/failure.hpp"
 
 #include <nlohmann/json.hpp>
@@ -10,10 +11,6 @@ namespace lowlat::bench {
 namespace {
 
 constexpr int format_version = 1;
-
-template <typename T> Json or_null(const std::optional<T> &value) {
-    return value ? Json(*value) : Json();
-}
 
 // Printable, since JSON cannot hold bytes that are not UTF-8.
 Json text_or_null(const std::optional<std::string> &text) {
