@@ -3,6 +3,7 @@
 
 #include "common/host/rdma.hpp"
 #include "common/util/failure.hpp"
+#include "user/channel.hpp"
 #include "user/engine.hpp"
 #include "user/verbs_queue.hpp"
 
@@ -11,16 +12,10 @@ namespace {
 
 class UserEngine final : public Engine {
 public:
-    UserEngine() {
-        engine_.commons().ask_for_route = [this](const std::string &name) {
-            wanting_routes_.push_back(name);
-        };
-    }
-
     void create(const std::string &name, const lowlat_settings &settings, const std::string &device,
                 const std::string &note) override {
         try {
-            engine_.create(name, settings, queue_on(device)).note = note;
+            engine_.add(name, settings, queue_on(device)).note = note;
         } catch (const std::system_error &error) {
             explain(error, name, settings, device);
         }
@@ -61,21 +56,15 @@ public:
         }
     }
 
-    std::vector<Observed> observe() override {
-        catch_up();
-        return engine_.observe();
-    }
+    std::vector<Observed> observe() override { return engine_.observe(); }
 
-    Observed observe(const std::string &name) override {
-        catch_up();
-        return engine_.find(name).observe();
-    }
+    Observed observe(const std::string &name) override { return engine_.observe(name); }
 
     bool read_events(const Listener &listener) override {
-        engine_.handle_events();
-        for (const Change &change : std::exchange(changes_, {}))
+        const user::News news = engine_.take_news();
+        for (const auto &change : news.changes)
             listener.on_state(change.name, change.state, change.generation);
-        for (const std::string &name : std::exchange(wanting_routes_, {}))
+        for (const std::string &name : news.wanting_routes)
             listener.on_wanted_route(name);
         return false; // a change of a device shows in the states of its channels
     }
@@ -83,12 +72,6 @@ public:
     [[nodiscard]] int event_fd() const override { return engine_.event_fd(); }
 
 private:
-    struct Change {
-        std::string name;
-        uint32_t state = 0;
-        uint32_t generation = 0;
-    };
-
     [[nodiscard]] Needs measure(const lowlat_settings &settings) const override {
         return {user::plan_layout(settings).size, engine_.memory_left()};
     }
@@ -113,32 +96,14 @@ private:
         return std::bind_front(user::open_verbs_queue, device, std::ref(engine_.commons().wakeups));
     }
 
-    void note_change(const std::string &name, uint32_t state, uint32_t generation) {
-        changes_.push_back({name, state, generation});
-        changed_.ring();
-    }
-
-    // A client that has just gone must not seem to hold its channel. This also takes the bell's
-    // event, so it is rung again.
-    void catch_up() {
-        engine_.handle_events();
-        if (!changes_.empty() || !wanting_routes_.empty())
-            changed_.ring();
-    }
-
     void look_at_devices() {
         for (const auto &[name, each] : devices_)
             if (const auto device = each.lock())
                 device->look_again();
     }
 
-    std::vector<Change> changes_;
-    std::vector<std::string> wanting_routes_;
-    user::Bell changed_;
     std::map<std::string, std::weak_ptr<user::Device>> devices_;
-    user::Engine engine_{std::bind_front(&UserEngine::note_change, this),
-                         [this] { look_at_devices(); }};
-    user::Events::Watch changed_watch_ = engine_.commons().control.watch(changed_.fd(), [] {});
+    user::Engine engine_{[this] { look_at_devices(); }};
 };
 
 } // namespace

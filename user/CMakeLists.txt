@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 # Enough for the loop wire and the virtual NIC. It uses the headers of rdma-core and of common/, and
 # links neither.
 add_library(lowlat-user STATIC ${core_sources}
-    channel.cpp engine.cpp events.cpp lease.cpp local.cpp memfd.cpp memory.cpp old_memory.cpp
+    channel.cpp engine.cpp events.cpp in_process.cpp lease.cpp memfd.cpp memory.cpp old_memory.cpp
     poller.cpp virtual_card.cpp virtual_queue.cpp)
 target_include_directories(lowlat-user PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(lowlat-user PUBLIC lowlat-client-static Threads::Threads)

@@ -14,8 +14,9 @@ const lowlat_lifecycle_ops Channel::ops = {
     .announce_state =
         [](void *owner) {
             Channel &channel = channel_of(owner);
-            channel.commons_.announce(channel.name_, channel.engine_.state,
-                                      channel.engine_.generation);
+            channel.commons_.news.changes.push_back(
+                {channel.name_, channel.engine_.state, channel.engine_.generation});
+            channel.commons_.care.ring();
         },
     .has_link = [](void *owner) { return channel_of(owner).queue_->has_link(); },
     .is_broken = [](void *owner) { return channel_of(owner).queue_->broken(); },
@@ -79,7 +80,7 @@ void Channel::tend() {
         try_to_detach();
     lowlat_lifecycle_update_state(&life_);
     if (member_.take_call_for_route())
-        commons_.ask_for_route(name_);
+        commons_.news.wanting_routes.push_back(name_);
 }
 
 void Channel::replace_damaged_memory() {

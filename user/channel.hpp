@@ -3,24 +3,14 @@
 // One thread at a time may call these.
 #pragma once
 
+#include "user/commons.hpp"
 #include "user/lease.hpp"
 #include "user/memory.hpp"
 #include "user/old_memory.hpp"
+#include "user/poller.hpp"
 #include "user/queue.hpp"
 
 namespace lowlat::user {
-
-// What the channels of one engine share.
-struct Commons {
-    using StateReader =
-        std::function<void(const std::string &name, uint32_t state, uint32_t generation)>;
-
-    Events control; // dispatched by the control plane
-    Events wakeups; // by a thread that does nothing else
-    Bell care;      // makes the control plane tend every channel
-    StateReader announce;
-    std::function<void(const std::string &name)> ask_for_route = [](const auto &) {};
-};
 
 lowlat_layout plan_layout(const lowlat_settings &settings);
 

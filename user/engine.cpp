@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/engine.hpp"
 
+#include "user/channel.hpp"
 #include "user/thread.hpp"
 
 #include <sys/timerfd.h>
@@ -9,15 +10,16 @@ namespace lowlat::user {
 
 constexpr long tick_ns = 200'000'000;
 
-Engine::Engine(Commons::StateReader announce, std::function<void()> on_tick)
+Engine::Engine(std::function<void()> on_tick)
     : on_tick_(std::move(on_tick)),
       timer_(check_call(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
                         "making a timer")) {
-    commons_.announce = std::move(announce);
     watches_.push_back(commons_.control.watch(timer_.get(), [this] { tick(); }));
     watches_.push_back(commons_.control.watch(commons_.care.fd(), [] {}));
     watches_.push_back(commons_.wakeups.watch(stop_waking_.fd(), [] {}));
 }
+
+Engine::~Engine() = default;
 
 // This thread stands in for interrupts, so that a spinning poller need make no system call to
 // hear of its idle channels.
@@ -42,8 +44,8 @@ uint64_t Engine::memory_left() const {
     return allowed - std::min(allowed, memory_used_);
 }
 
-Channel &Engine::create(const std::string &name, const lowlat_settings &settings,
-                        const OpenQueue &open_queue) {
+Channel &Engine::add(const std::string &name, const lowlat_settings &settings,
+                     const OpenQueue &open_queue) {
     if (channels_.contains(name))
         fail(EEXIST, "naming it");
     if (channels_.size() == LOWLAT_MAX_CHANNELS)
@@ -73,7 +75,13 @@ Channel &Engine::find(const std::string &name) {
     return *found->second;
 }
 
-std::vector<Observed> Engine::observe() const {
+Observed Engine::observe(const std::string &name) {
+    catch_up();
+    return find(name).observe();
+}
+
+std::vector<Observed> Engine::observe() {
+    catch_up();
     std::vector<Observed> channels;
     channels.reserve(channels_.size());
     for (const auto &[name, channel] : channels_)
@@ -96,10 +104,23 @@ void Engine::tick() {
     on_tick_();
 }
 
-void Engine::handle_events() {
+void Engine::tend_channels() {
     commons_.control.dispatch(false);
     for (const auto &[name, channel] : channels_)
         channel->tend();
+}
+
+// A client that has just gone must not seem to hold its channel. Tending takes the event that
+// announced any news, so the bell is rung again.
+void Engine::catch_up() {
+    tend_channels();
+    if (!commons_.news.empty())
+        commons_.care.ring();
+}
+
+News Engine::take_news() {
+    tend_channels();
+    return std::exchange(commons_.news, {});
 }
 
 } // namespace lowlat::user

@@ -3,9 +3,16 @@
 #pragma once
 
 #include "common/report/observed.hpp"
-#include "user/poller.hpp"
+
+#include <functional>
+#include <memory>
+
+struct lowlat_engine;
+struct lowlat_qp_transition;
 
 namespace lowlat::user {
+
+class Member;
 
 class Queue {
 public:

@@ -3,6 +3,7 @@
 #include "user/verbs_queue.hpp"
 
 #include "user/direct.hpp"
+#include "user/poller.hpp"
 
 extern "C" {
 #include "user/lowlat_verbs.h"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/virtual_queue.hpp"
 
+#include "user/poller.hpp"
 #include "user/virtual_card.hpp"
 
 #include <bit>

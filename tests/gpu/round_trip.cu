@@ -6,7 +6,7 @@
 // Only one kernel runs at a time, every kernel ends by itself, and no thread that a kernel waits
 // for calls CUDA. So neither lazy loading nor an implicit synchronisation can cause a deadlock.
 #include "tests/gpu/numbered.hpp"
-#include "user/local.hpp"
+#include "user/engine.hpp"
 
 #include <lowlat/device.cuh>
 
@@ -87,10 +87,10 @@ std::optional<uint32_t> set_cpu_aside() {
     return cpu;
 }
 
-// Its poller spins for as long as `local` lasts.
-Channel open_loop(user::Local &local, uint32_t cpu, uint32_t slot_size) {
-    local.add("numbered", {LOWLAT_WIRE_LOOP, 0, slots, slot_size, 16, cpu, 1'000'000, 0, {}});
-    return local.open("numbered", LOWLAT_DEVICE);
+// Its poller spins for as long as `engine` lasts.
+Channel open_loop(user::Engine &engine, uint32_t cpu, uint32_t slot_size) {
+    engine.add("numbered", {LOWLAT_WIRE_LOOP, 0, slots, slot_size, 16, cpu, 1'000'000, 0, {}});
+    return engine.open("numbered", LOWLAT_DEVICE);
 }
 
 // Throws unless all is well.
@@ -149,8 +149,8 @@ public:
         allow_time_for(count);
         const Plan plan{.first = checked_, .count = count, .window = window};
         *findings_ = {};
-        user::Local local;
-        device::Registration channel(open_loop(local, cpu_, slot_size));
+        user::Engine engine;
+        device::Registration channel(open_loop(engine, cpu_, slot_size));
         channel.launch<Team>(send_numbered<Team, lengths>, plan, findings_.on_device());
         channel.wait();
         checked_ += findings_->received;
@@ -192,8 +192,8 @@ public:
     template <typename Team> void relaunch_and_stop() {
         allow_time_for(0);
         const auto kernel = send_numbered<Team, Lengths::mixed>;
-        user::Local local;
-        device::Registration channel(open_loop(local, cpu_, 96));
+        user::Engine engine;
+        device::Registration channel(open_loop(engine, cpu_, 96));
         for (const uint64_t first : {0, 1000}) {
             const Plan plan{.first = first, .count = 1000, .window = 7};
             *findings_ = {};

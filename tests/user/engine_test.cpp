@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The user engine's threads and leases, on the loop wire and the virtual NIC.
 #include "tests/catch.hpp"
-#include "user/local.hpp"
+#include "user/engine.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -50,9 +50,9 @@ auto entries_of(const char *folder) {
 }
 
 TEST_CASE("no wake-up is lost while both sides sleep and a neighbour comes and goes") {
-    user::Local local;
-    local.add("c", loop(0));
-    auto channel = local.open("c", LOWLAT_SLEEP);
+    user::Engine engine;
+    engine.add("c", loop(0));
+    auto channel = engine.open("c", LOWLAT_SLEEP);
 
     uint64_t echoed = 0;
     std::atomic<bool> done = false;
@@ -65,10 +65,10 @@ TEST_CASE("no wake-up is lost while both sides sleep and a neighbour comes and g
         done = true;
     });
     while (!done) {
-        local.add("neighbour", loop(0));
-        local.open("neighbour");
-        local.observe("c");
-        local.remove("neighbour");
+        engine.add("neighbour", loop(0));
+        engine.open("neighbour");
+        engine.observe("c");
+        engine.remove("neighbour");
     }
     client.join();
     CHECK(echoed == 2000);
@@ -78,9 +78,9 @@ TEST_CASE("frames on the virtual NIC are answered, though the poller parks after
     lowlat_settings settings = loop(0);
     settings.wire = LOWLAT_WIRE_HSB;
     settings.slot_size = GENERATE(32U, 236U, 1000U);
-    user::Local local;
-    user::VirtualBoard &board = local.add_virtual("c", settings);
-    auto channel = local.open("c", LOWLAT_SLEEP);
+    user::Engine engine;
+    user::VirtualBoard &board = engine.add_virtual("c", settings);
+    auto channel = engine.open("c", LOWLAT_SLEEP);
 
     constexpr uint32_t frames = 300;
     const std::jthread client([&] {
@@ -104,46 +104,46 @@ TEST_CASE("frames on the virtual NIC are answered, though the poller parks after
 }
 
 TEST_CASE("a lease is exclusive, and its end keeps what was not released") {
-    user::Local local;
-    local.add("c", loop(0));
+    user::Engine engine;
+    engine.add("c", loop(0));
     {
-        auto first = local.open("c", LOWLAT_SLEEP);
-        CHECK(error_of([&] { local.open("c"); }) == EBUSY);
-        CHECK(local.observe("c").holder.value().pid == static_cast<uint32_t>(getpid()));
+        auto first = engine.open("c", LOWLAT_SLEEP);
+        CHECK(error_of([&] { engine.open("c"); }) == EBUSY);
+        CHECK(engine.observe("c").holder.value().pid == static_cast<uint32_t>(getpid()));
         send(first, 1);
         send(first, 2);
         CHECK(receive(first) == 1U);
     }
-    CHECK(!local.observe("c").holder);
-    auto second = local.open("c", LOWLAT_SLEEP);
+    CHECK(!engine.observe("c").holder);
+    auto second = engine.open("c", LOWLAT_SLEEP);
     CHECK(receive(second) == 2U);
-    CHECK(local.observe("c").counters[LOWLAT_C_RX_MESSAGES] == 2U);
+    CHECK(engine.observe("c").counters[LOWLAT_C_RX_MESSAGES] == 2U);
 }
 
 TEST_CASE("a client learns that its channel has gone") {
     const unsigned flags = GENERATE(0U, LOWLAT_SLEEP);
-    user::Local local;
-    local.add("c", loop(0));
-    auto channel = local.open("c", flags);
-    local.remove("c");
+    user::Engine engine;
+    engine.add("c", loop(0));
+    auto channel = engine.open("c", flags);
+    engine.remove("c");
     CHECK(error_of([&] { channel.receive(); }) == ENODEV);
 }
 
 TEST_CASE("a refused or removed channel leaves nothing behind") {
-    user::Local local;
-    local.add("first", loop(0));
+    user::Engine engine;
+    engine.add("first", loop(0));
     const auto descriptors = entries_of("/proc/self/fd");
 
     auto settings = loop(0);
     settings.cpu = 8000;
-    CHECK(error_of([&] { local.add("c", settings); }) == ERANGE);
-    CHECK(error_of([&] { local.add("c", loop(0, 0)); }) == EINVAL);
-    CHECK(error_of([&] { local.add("first", loop(0)); }) == EEXIST);
-    CHECK(error_of([&] { local.open("c"); }) == ENOENT);
+    CHECK(error_of([&] { engine.add("c", settings); }) == ERANGE);
+    CHECK(error_of([&] { engine.add("c", loop(0, 0)); }) == EINVAL);
+    CHECK(error_of([&] { engine.add("first", loop(0)); }) == EEXIST);
+    CHECK(error_of([&] { engine.open("c"); }) == ENOENT);
     for (int i = 0; i < 20; i++) {
-        local.add("c", loop(0));
-        local.open("c");
-        local.remove("c");
+        engine.add("c", loop(0));
+        engine.open("c");
+        engine.remove("c");
     }
     CHECK(entries_of("/proc/self/fd") == descriptors);
 }

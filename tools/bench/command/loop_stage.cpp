@@ -3,7 +3,7 @@
 #include "tools/bench/command/stages.hpp"
 #include "tools/bench/command/temporary_channels.hpp"
 #include "tools/bench/measure/paths.hpp"
-#include "user/local.hpp"
+#include "user/engine.hpp"
 
 namespace lowlat::bench {
 namespace {
@@ -44,8 +44,8 @@ public:
     Inside look() override {
         Inside inside = path_ ? path_->take_inside() : Inside{};
         const ChannelStats before = stats_;
-        if (local_)
-            stats_ = local_->stats(measured);
+        if (engine_)
+            stats_ = engine_->observe(measured).stats();
         else if (channels_)
             stats_ = channels_->stats();
         inside.turns = inside_between(before, stats_).turns;
@@ -54,7 +54,7 @@ public:
 
     void close() override {
         path_.reset();
-        local_.reset();
+        engine_.reset();
         stats_ = {};
         if (channels_)
             channels_->remove();
@@ -63,12 +63,12 @@ public:
 private:
     Channel open_here(const Setup &setup) {
         const uint32_t cpu = place_.cpu.value_or(0);
-        user::Local &local = local_.emplace();
+        user::Engine &engine = engine_.emplace();
         for (uint32_t idle = 0; idle < setup.idle_channels; idle++)
-            local.add(fmt::format("idle-{}", idle),
-                      idle_settings_for(setup, place_).for_engine(cpu));
-        local.add(measured, settings_for(setup, place_).for_engine(cpu));
-        return local.open(measured, LOWLAT_KEEP_HOT);
+            engine.add(fmt::format("idle-{}", idle),
+                       idle_settings_for(setup, place_).for_engine(cpu));
+        engine.add(measured, settings_for(setup, place_).for_engine(cpu));
+        return engine.open(measured, LOWLAT_KEEP_HOT);
     }
 
     Channel open_in_daemon(const Setup &setup) {
@@ -80,7 +80,7 @@ private:
     Settings place_;
     ChannelStats stats_;
     std::optional<TemporaryChannels> channels_;
-    std::optional<user::Local> local_;
+    std::optional<user::Engine> engine_;
     std::optional<LoopPath> path_;
 };
 

@@ -2,7 +2,7 @@
 // One short round of a contender on the hsb wire, in ./dev bench. It prints one number. This thread
 // plays both the card and the application, and the poller or the relay has the other core.
 #include "tools/bench/table/timing.hpp"
-#include "user/local.hpp"
+#include "user/engine.hpp"
 
 #include <atomic>
 #include <cstring>
@@ -12,10 +12,10 @@ namespace {
 using namespace lowlat::table;
 
 template <size_t size, bool tagged> double through_lowlat(uint32_t far_cpu) {
-    lowlat::user::Local local;
-    lowlat::user::VirtualBoard &board = local.add_virtual(
+    lowlat::user::Engine engine;
+    lowlat::user::VirtualBoard &board = engine.add_virtual(
         "frames", {LOWLAT_WIRE_HSB, 0, slots, size, 16, far_cpu, LOWLAT_IDLE_NEVER, 0, {}});
-    const auto owner = local.open("frames", tagged ? LOWLAT_DEVICE : 0);
+    const auto owner = engine.open("frames", tagged ? LOWLAT_DEVICE : 0);
     lowlat_channel *channel = owner.get();
 
     alignas(uint64_t) std::array<uint8_t, size> frame{};

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // One short round of a contender on the loop wire, in ./dev bench. It prints one number.
 #include "tools/bench/table/timing.hpp"
-#include "user/local.hpp"
+#include "user/engine.hpp"
 
 #include <atomic>
 
@@ -41,14 +41,14 @@ lowlat_settings loop_on(uint32_t cpu, uint64_t idle_ns, uint32_t batch = 16) {
 }
 
 template <size_t size> double latency(uint32_t far_cpu, unsigned idle_channels) {
-    lowlat::user::Local local;
+    lowlat::user::Engine engine;
     std::vector<lowlat::Channel> idle;
     for (unsigned i = 0; i < idle_channels; i++) {
-        local.add(std::to_string(i), loop_on(far_cpu, 0));
-        idle.push_back(local.open(std::to_string(i)));
+        engine.add(std::to_string(i), loop_on(far_cpu, 0));
+        idle.push_back(engine.open(std::to_string(i)));
     }
-    local.add("busy", loop_on(far_cpu, LOWLAT_IDLE_NEVER));
-    const auto owner = local.open("busy");
+    engine.add("busy", loop_on(far_cpu, LOWLAT_IDLE_NEVER));
+    const auto owner = engine.open("busy");
     lowlat_channel *channel = owner.get();
 
     lowlat_message message{};
@@ -70,9 +70,9 @@ template <size_t size> double latency(uint32_t far_cpu, unsigned idle_channels) 
 
 // Each message crosses to the poller and back, and counts once. `burst` go in one call.
 template <size_t burst> double messages_per_second(uint32_t far_cpu) {
-    lowlat::user::Local local;
-    local.add("busy", loop_on(far_cpu, LOWLAT_IDLE_NEVER, LOWLAT_MAX_BATCH));
-    const auto owner = local.open("busy");
+    lowlat::user::Engine engine;
+    engine.add("busy", loop_on(far_cpu, LOWLAT_IDLE_NEVER, LOWLAT_MAX_BATCH));
+    const auto owner = engine.open("busy");
     lowlat_channel *channel = owner.get();
 
     std::array<lowlat_message, LOWLAT_MAX_BATCH> messages{};

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+// What only a program that holds its own channels asks of the engine.
+#include "libclient/adopt.h"
+#include "user/channel.hpp"
+#include "user/engine.hpp"
+#include "user/virtual_queue.hpp"
+
+#include <sys/prctl.h>
+
+namespace lowlat::user {
+
+VirtualBoard &Engine::add_virtual(const std::string &name, const lowlat_settings &settings) {
+    VirtualBoard *board = nullptr;
+    const auto open_queue = [&](const Queue::Owner &owner) {
+        return open_virtual_queue(owner, board);
+    };
+    lowlat_path path{};
+    path.mtu = LOWLAT_MAX_DATAGRAM;
+    add(name, settings, open_queue).connect(path);
+    return *board;
+}
+
+lowlat::Channel Engine::open(const std::string &name, unsigned flags) {
+    lowlat_holder holder{static_cast<uint32_t>(getpid()), getuid(), {}};
+    prctl(PR_GET_NAME, holder.command);
+    catch_up();
+    const Attachment attachment = find(name).attach(holder, lowlat_attach_flags(flags));
+
+    std::array<int, LOWLAT_FD_COUNT> fds{};
+    std::ranges::transform(attachment, fds.begin(), &Fd::get);
+    lowlat_channel *handle = nullptr;
+    detail::check(lowlat_adopt(name.c_str(), flags, fds.data(), &handle));
+    return lowlat::Channel(handle);
+}
+
+} // namespace lowlat::user
