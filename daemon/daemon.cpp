@@ -37,12 +37,12 @@ class Daemon {
 public:
     Daemon(const DaemonOptions &options, ModuleUse module)
         : engines_(module), connection_(connect_and_own_name()),
-          channels_(engines_, routes_, options.config_file),
+          channels_(registry_, reconciler_, options.config_file),
           bus_(connection_.get(), channels_, [this] { reconcile_within(while_waiting); }),
           attach_(io_, channels_, options.run_directory) {}
 
     void run(const Config &config) {
-        channels_.follow(std::bind_front(&Rendezvous::follow, &rendezvous_));
+        registry_.follow(std::bind_front(&Rendezvous::follow, &rendezvous_));
         try {
             channels_.apply(config);
         } catch (const Failure &failure) {
@@ -90,9 +90,9 @@ private:
             reconcile_due_ = false;
             auto changed = std::exchange(changed_, {});
             if (std::exchange(host_changed_, false))
-                channels_.reconcile();
+                reconciler_.reconcile();
             else
-                channels_.reconcile_some(std::move(changed));
+                reconciler_.reconcile_some(std::move(changed));
             retry_if_waiting();
         });
     }
@@ -103,7 +103,7 @@ private:
     }
 
     void retry_if_waiting() {
-        if (channels_.waiting())
+        if (reconciler_.waiting())
             reconcile_within(while_waiting);
     }
 
@@ -115,7 +115,7 @@ private:
 
     void on_event(Engine &engine) {
         if (engine.read_events({std::bind_front(&Daemon::announce, this),
-                                std::bind_front(&Channels::give_wanted_route, &channels_)}))
+                                std::bind_front(&Reconciler::give_wanted_route, &reconciler_)}))
             reconcile_all_within(after_event);
         retry_if_waiting();
         if (changed_.empty())
@@ -178,8 +178,10 @@ private:
     Engines engines_;
     Routes routes_;
     bus::Connection connection_;
+    Registry registry_{engines_};
+    Reconciler reconciler_{registry_, routes_};
     Channels channels_;
-    Rendezvous rendezvous_{io_, channels_};
+    Rendezvous rendezvous_{io_, reconciler_};
     BusServer bus_;
     AttachServer attach_;
 

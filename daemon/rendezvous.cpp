@@ -19,8 +19,10 @@ using Step = Greeting::Step;
 
 class Rendezvous::Meeting : public std::enable_shared_from_this<Meeting> {
 public:
-    Meeting(asio::io_context &io, Channels &channels, std::string name, const Endpoint &endpoint)
-        : io_(io), channels_(channels), name_(std::move(name)), endpoint_(endpoint), timer_(io) {}
+    Meeting(asio::io_context &io, Reconciler &reconciler, std::string name,
+            const Endpoint &endpoint)
+        : io_(io), reconciler_(reconciler), name_(std::move(name)), endpoint_(endpoint),
+          timer_(io) {}
     Meeting(const Meeting &) = delete;
     Meeting &operator=(const Meeting &) = delete;
     Meeting(Meeting &&) = delete;
@@ -39,10 +41,10 @@ protected:
             });
     }
 
-    void report(const std::string &problem) { channels_.report_meeting(name_, problem); }
+    void report(const std::string &problem) { reconciler_.report_meeting(name_, problem); }
 
     asio::io_context &io_;
-    Channels &channels_;
+    Reconciler &reconciler_;
     std::string name_;
     Endpoint endpoint_;
 
@@ -132,7 +134,7 @@ private:
     }
 
     void check_allowed(const Line &line) const {
-        std::vector<Subnet> allowed = channels_.settings_of(name_).allow;
+        std::vector<Subnet> allowed = reconciler_.settings_of(name_).allow;
         if (allowed.empty())
             allowed = {subnet_of(line.near())};
         if (std::ranges::none_of(allowed,
@@ -147,19 +149,19 @@ private:
             check_allowed(*line);
             const Greeting request = Greeting::parse(text);
             const Greeting::End theirs = request.end.value_or(Greeting::End{});
-            check_ends_match(channels_.own_end(name_, line->near()), theirs);
+            check_ends_match(reconciler_.own_end(name_, line->near()), theirs);
             if (owner_ != nullptr && owner_ != line)
                 throw Failure(Cause::busy, "the channel has a peer already, at {}",
                               owner_->far().text());
             owner_ = line;
 
             reply.step = request.step;
-            reply.end = channels_.own_end(name_, line->near());
+            reply.end = reconciler_.own_end(name_, line->near());
             if (are_connected(*reply.end, theirs))
                 return reply;
-            channels_.disconnect(name_);
-            reply.end = channels_.own_end(name_, line->near());
-            channels_.meet(name_, *reply.end, theirs, request.step == Step::join);
+            reconciler_.disconnect(name_);
+            reply.end = reconciler_.own_end(name_, line->near());
+            reconciler_.meet(name_, *reply.end, theirs, request.step == Step::join);
         } catch (const std::exception &error) {
             reply.problem = error.what();
         }
@@ -200,7 +202,7 @@ private:
 
     void say(Step step) {
         try {
-            const Greeting ours{step, channels_.own_end(name_, line_->near()), ""};
+            const Greeting ours{step, reconciler_.own_end(name_, line_->near()), ""};
             line_->write(ours, [this, ours] {
                 line_->read([this, ours](const std::string &text) { hear(ours, text); });
             });
@@ -214,13 +216,13 @@ private:
             const Greeting theirs = Greeting::parse(text);
             const bool connected = theirs.end && are_connected(*ours.end, *theirs.end);
             if (theirs.end && !connected)
-                channels_.disconnect(name_);
+                reconciler_.disconnect(name_);
             if (!theirs.problem.empty())
                 return hang_up(fmt::format("{} says: {}", endpoint_.text(), theirs.problem));
 
             check_ends_match(*theirs.end, *ours.end);
             if (!connected)
-                channels_.meet(name_, *ours.end, *theirs.end, ours.step == Step::join);
+                reconciler_.meet(name_, *ours.end, *theirs.end, ours.step == Step::join);
             if (!connected && ours.step == Step::check)
                 return say(Step::join);
             report("");
@@ -241,9 +243,9 @@ void Rendezvous::follow(const std::string &name, const Settings *settings) {
         return;
     auto &meeting = meetings_[name];
     if (settings->listen)
-        meeting = std::make_shared<Listener>(io_, channels_, name, *settings->listen);
+        meeting = std::make_shared<Listener>(io_, reconciler_, name, *settings->listen);
     else
-        meeting = std::make_shared<Dialler>(io_, channels_, name, *settings->dial);
+        meeting = std::make_shared<Dialler>(io_, reconciler_, name, *settings->dial);
     meeting->start();
 }
 

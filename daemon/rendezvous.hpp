@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/asio.hpp"
-#include "daemon/channels.hpp"
+#include "daemon/reconciler.hpp"
 
 namespace lowlat {
 
@@ -12,14 +12,14 @@ public:
     // It listens or dials for as long as it lives.
     class Meeting;
 
-    Rendezvous(asio::io_context &io, Channels &channels) : io_(io), channels_(channels) {}
+    Rendezvous(asio::io_context &io, Reconciler &reconciler) : io_(io), reconciler_(reconciler) {}
 
     // For a channel that has come or, with no settings, gone.
     void follow(const std::string &name, const Settings *settings);
 
 private:
     asio::io_context &io_;
-    Channels &channels_;
+    Reconciler &reconciler_;
     std::map<std::string, std::shared_ptr<Meeting>> meetings_;
 };
 

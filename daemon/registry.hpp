@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+// The channels that exist: what was asked of each, kept in step with the engine that has it.
+#pragma once
+
+#include "daemon/engines.hpp"
+#include "daemon/wanted.hpp"
+
+namespace lowlat {
+
+class Registry {
+public:
+    // Takes over the channels that the module already has.
+    explicit Registry(Engines &engines);
+
+    [[nodiscard]] const std::map<std::string, Wanted> &all() const { return wanted_; }
+    [[nodiscard]] bool contains(const std::string &name) const { return wanted_.contains(name); }
+
+    // These throw if there is no such channel.
+    Wanted &find(const std::string &name);
+    Engine &engine_of(const std::string &name);
+    Observed observe(const std::string &name);
+
+    std::vector<Observed> observe();
+
+    void create(const std::string &name, const Wanted &wanted, const std::string &device);
+    void update(const std::string &name, const Wanted &wanted);
+    void erase(const std::string &name);
+    // Throws if a channel with these settings could not take the place of this one.
+    void check_room_to_replace(const std::string &name, const Settings &settings);
+
+    // From now on `follower` hears of each channel that exists, comes or (with no settings) goes.
+    using Follower = std::function<void(const std::string &name, const Settings *settings)>;
+    void follow(Follower follower);
+
+private:
+    Engines &engines_;
+    Follower follower_ = [](const auto &...) {};
+    std::map<std::string, Wanted> wanted_;
+};
+
+} // namespace lowlat
