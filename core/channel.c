@@ -91,7 +91,7 @@ static void halt_qp(struct lowlat_lifecycle *life)
 	if (wire_of(life) != LOWLAT_WIRE_RC || !life->engine->connected)
 		return;
 	enter(life, LOWLAT_QPS_ERR, NULL);
-	while (!lowlat_engine_salvage(life->engine) && naps--)
+	while (!lowlat_engine_drain(life->engine) && naps--)
 		lowlat_os_nap(life->engine->os);
 }
 
@@ -155,7 +155,7 @@ static void forget_routes(struct lowlat_lifecycle *life)
 		void *route = lowlat_engine_take_route(life->engine, place);
 
 		if (route)
-			life->ops->destroy_route(life->owner, route);
+			life->ops->destroy_ah(life->owner, route);
 	}
 }
 
@@ -216,14 +216,14 @@ int lowlat_lifecycle_set_route(struct lowlat_lifecycle *life, const struct lowla
 	void *route = NULL;
 
 	if (!err)
-		err = life->ops->create_route(life->owner, path, &route);
+		err = life->ops->create_ah(life->owner, path, &route);
 	if (err)
 		return err;
 	lowlat_lifecycle_take_engine(life);
 	err = lowlat_engine_swap_route(life->engine, path, &route) ? 0 : -EAGAIN;
 	lowlat_lifecycle_return_engine(life);
 	if (route)
-		life->ops->destroy_route(life->owner, route);
+		life->ops->destroy_ah(life->owner, route);
 	return err;
 }
 

@@ -28,8 +28,8 @@ struct lowlat_lifecycle_ops {
 	bool (*is_broken)(void *owner);
 	/* Entering RESET also discards all completions. */
 	int (*modify_qp)(void *owner, const struct lowlat_qp_transition *transition);
-	int (*create_route)(void *owner, const struct lowlat_path *path, void **route);
-	void (*destroy_route)(void *owner, void *route);
+	int (*create_ah)(void *owner, const struct lowlat_path *path, void **route);
+	void (*destroy_ah)(void *owner, void *route);
 	void (*close_queue)(void *owner);
 };
 

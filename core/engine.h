@@ -83,7 +83,7 @@ void lowlat_engine_set_state(struct lowlat_engine *engine, __u32 state, __u32 ge
  * Before the NIC's queues are emptied, with the queue pair in the error state: takes what an rc
  * peer was told had arrived. Returns false while there may be more.
  */
-bool lowlat_engine_salvage(struct lowlat_engine *engine);
+bool lowlat_engine_drain(struct lowlat_engine *engine);
 
 /* Call when the NIC's queues have been emptied, with the path on which they work now, if any. */
 void lowlat_engine_nic_reset(struct lowlat_engine *engine, const struct lowlat_path *path);

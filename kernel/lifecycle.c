@@ -50,13 +50,13 @@ static int modify_qp(void *owner, const struct lowlat_qp_transition *transition)
 	return err;
 }
 
-static int create_route(void *owner, const struct lowlat_path *path, void **route)
+static int create_ah(void *owner, const struct lowlat_path *path, void **route)
 {
-	*route = lowlat_queue_create_route(queue_of(owner), path);
+	*route = lowlat_queue_create_ah(queue_of(owner), path);
 	return PTR_ERR_OR_ZERO(*route);
 }
 
-static void destroy_route(void *owner, void *route)
+static void destroy_ah(void *owner, void *route)
 {
 	rdma_destroy_ah(route, RDMA_DESTROY_AH_SLEEPABLE);
 }
@@ -73,8 +73,8 @@ static const struct lowlat_lifecycle_ops ops = {
 	.has_link = has_link,
 	.is_broken = is_broken,
 	.modify_qp = modify_qp,
-	.create_route = create_route,
-	.destroy_route = destroy_route,
+	.create_ah = create_ah,
+	.destroy_ah = destroy_ah,
 	.close_queue = close_queue,
 };
 

@@ -155,7 +155,7 @@ static struct rdma_ah_attr address_of(const struct lowlat_queue *queue,
 	return address;
 }
 
-struct ib_ah *lowlat_queue_create_route(struct lowlat_queue *queue, const struct lowlat_path *path)
+struct ib_ah *lowlat_queue_create_ah(struct lowlat_queue *queue, const struct lowlat_path *path)
 {
 	struct rdma_ah_attr address = address_of(queue, path);
 

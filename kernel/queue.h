@@ -38,7 +38,7 @@ int lowlat_queue_modify(struct lowlat_queue *queue, const struct lowlat_qp_trans
 bool lowlat_queue_is_broken(struct lowlat_queue *queue);
 
 /* On ud. */
-struct ib_ah *lowlat_queue_create_route(struct lowlat_queue *queue, const struct lowlat_path *path);
+struct ib_ah *lowlat_queue_create_ah(struct lowlat_queue *queue, const struct lowlat_path *path);
 int lowlat_queue_join(struct lowlat_queue *queue, const struct lowlat_address *group);
 
 #endif

@@ -24,13 +24,12 @@ const lowlat_lifecycle_ops Channel::ops = {
         [](void *owner, const lowlat_qp_transition *transition) {
             return -channel_of(owner).queue_->modify(*transition);
         },
-    .create_route =
+    .create_ah =
         [](void *owner, const lowlat_path *path, void **route) {
-            *route = channel_of(owner).queue_->create_route(*path);
+            *route = channel_of(owner).queue_->create_ah(*path);
             return *route != nullptr ? 0 : -errno;
         },
-    .destroy_route = [](void *owner,
-                        void *route) { channel_of(owner).queue_->destroy_route(route); },
+    .destroy_ah = [](void *owner, void *route) { channel_of(owner).queue_->destroy_ah(route); },
     .close_queue = [](void *owner) { channel_of(owner).queue_.reset(); },
 };
 

@@ -36,8 +36,8 @@ public:
     virtual int modify(const lowlat_qp_transition &transition) = 0;
 
     // On ud. The first returns null, with errno set, if it fails.
-    virtual void *create_route(const lowlat_path &path) = 0;
-    virtual void destroy_route(void *route) = 0;
+    virtual void *create_ah(const lowlat_path &path) = 0;
+    virtual void destroy_ah(void *route) = 0;
     virtual void join(const lowlat_address &group) = 0;
 
     [[nodiscard]] virtual Observed::Queue describe() const = 0;

@@ -109,12 +109,12 @@ public:
         return error;
     }
 
-    void *create_route(const lowlat_path &path) override {
+    void *create_ah(const lowlat_path &path) override {
         ibv_ah_attr address = address_of(path, device_->port());
         return ibv_create_ah(pd_.get(), &address);
     }
 
-    void destroy_route(void *route) override { ibv_destroy_ah(static_cast<ibv_ah *>(route)); }
+    void destroy_ah(void *route) override { ibv_destroy_ah(static_cast<ibv_ah *>(route)); }
 
     void join(const lowlat_address &group) override {
         ibv_gid gid{};

@@ -37,8 +37,8 @@ public:
     }
 
     // Only a ud channel is asked for these.
-    void *create_route(const lowlat_path & /*path*/) override { std::abort(); }
-    void destroy_route(void * /*route*/) override { std::abort(); }
+    void *create_ah(const lowlat_path & /*path*/) override { std::abort(); }
+    void destroy_ah(void * /*route*/) override { std::abort(); }
     void join(const lowlat_address & /*group*/) override { std::abort(); }
 
     [[nodiscard]] Observed::Queue describe() const override {

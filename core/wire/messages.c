@@ -220,7 +220,7 @@ bool lowlat_messages_turn(struct lowlat_engine *engine, __u64 now)
 	return refill_if_due(engine, sent) || received || sent;
 }
 
-bool lowlat_engine_salvage(struct lowlat_engine *engine)
+bool lowlat_engine_drain(struct lowlat_engine *engine)
 {
 	__u64 now = lowlat_os_clock(engine->os);
 

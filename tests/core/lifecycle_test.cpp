@@ -85,12 +85,12 @@ const lowlat_lifecycle_ops Life::ops = {
     .has_link = [](void *owner) { return of(owner).link; },
     .is_broken = [](void *owner) { return of(owner).broken; },
     .modify_qp = [](void *owner, const lowlat_qp_transition *to) { return of(owner).modify(*to); },
-    .create_route =
+    .create_ah =
         [](void *owner, const lowlat_path *, void **route) {
             of(owner).routes.insert(*route = new int);
             return 0;
         },
-    .destroy_route =
+    .destroy_ah =
         [](void *owner, void *route) {
             of(owner).routes.erase(route);
             delete static_cast<int *>(route);

@@ -183,7 +183,7 @@ TEST_CASE("rc: a broken connection names the sends that were not confirmed, and 
     rig.transmit(1);
     rig.land("the peer was told that this arrived");
 
-    lowlat_engine_salvage(&rig.engine);
+    lowlat_engine_drain(&rig.engine);
     rig.reset_nic(false);
     rig.send_by(channel, "waits for the next connection");
     rig.drain();
