@@ -59,13 +59,21 @@ run_other() {
 }
 
 export LOWLAT_VM_TIMEOUT=${LOWLAT_VM_TIMEOUT:-3h}
-need compilers libraries vm guest test
+no_guest=$(why_no_guest)
+groups=(compilers libraries guest test)
+[ -n "$no_guest" ] || groups+=(vm guest-test)
+[ "$(uname -m)" = aarch64 ] || groups+=(cross)
+need "${groups[@]}"
 build_programs all
 mkdir -p "$BUILD/test-logs"
 results=$(mktemp)
 trap 'rm "$results"' EXIT
 
 for row in "${rows[@]}"; do
+    if [[ -n $no_guest && $row != @(native|fuzz|packages) ]]; then
+        echo "skipped: $row: $no_guest" | tee -a "$results"
+        continue
+    fi
     say "Testing: $row"
     log=$BUILD/test-logs/$row.log
     case $row in

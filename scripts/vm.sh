@@ -9,5 +9,5 @@ take_guest_options "$@"
 if [ "${arguments[0]:-}" != -- ] || [ ${#arguments[@]} -lt 2 ]; then
     die "usage: ./dev vm [--kernel V] [--nic rxe|connectx] -- CMD [ARGUMENT...]" 2
 fi
-need compilers libraries vm guest
+need_guest
 boot "$guest_kernel" "$ROOT/scripts/vm/with-lowlat.sh" "${arguments[@]:1}"

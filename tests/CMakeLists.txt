@@ -53,8 +53,12 @@ add_test(NAME manual COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install/manual.sh $<TAR
 
 add_test(NAME ordering COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ordering/check.sh)
 
-add_test(NAME lint-cache COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/lint/cache.sh)
+add_test(NAME lint-cache COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dev/lint-cache.sh)
 set_tests_properties(lint-cache PROPERTIES SKIP_RETURN_CODE 77)
+
+add_test(NAME no-guest COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/dev/no-guest.sh ${PROJECT_BINARY_DIR})
+# The demo spins on two cores.
+set_tests_properties(no-guest PROPERTIES RUN_SERIAL ON)
 
 foreach(target arm64 cuda)
     add_test(NAME ring-header-${target} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/portability/check.sh ${target})

@@ -23,3 +23,7 @@ target_link_libraries(lowlat-host-tools PUBLIC lowlat-common PRIVATE pugixml::pu
 file(GLOB sources CONFIGURE_DEPENDS ctl/*.cpp */command.cpp bench/command/*.cpp)
 add_executable(lowlatctl ${sources})
 target_link_libraries(lowlatctl PRIVATE lowlat-bench lowlat-host-tools lowlat-user CLI11::CLI11)
+
+add_executable(virtual-demo demo/main.cpp)
+target_link_libraries(virtual-demo PRIVATE lowlat-common lowlat-user)
+set_target_properties(virtual-demo PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -103,6 +103,7 @@ boot() (
             -DLOWLAT_TESTS=OFF)
     fi
     BUILD=$programs build_programs
+    [ "$programs" = "$BUILD" ] || BUILD=$programs build_programs virtual-demo
     kernel=$(kernel_dir "$name")
     module=$(build_module "$name")
     index_module "$kernel" "$module"

@@ -14,6 +14,27 @@ first_dependency() {
     apt-cache depends "$1" | awk -v pattern="$2" '$1 ~ /Depends:/ && $2 ~ pattern { print $2; exit }'
 }
 
+# Prints why this machine can have no guest, or nothing if it can.
+why_no_guest() {
+    local architecture known=linux-headers-6.12-amd64
+    if ! command -v apt-get >/dev/null; then
+        echo "guests are made with apt, which this machine lacks"
+    elif architecture=$(dpkg --print-architecture) && [ "$architecture" != amd64 ]; then
+        echo "guests run this machine's own programs, which must be for amd64, not $architecture"
+    elif [ ! -e "$CACHE/kernels/6.1/release" ] && apt_update &&
+        [ -z "$(first_dependency $known '^linux-headers-' 2>/dev/null)" ]; then
+        echo "the guests' kernels come from Debian 12, and this machine's apt does not know $known"
+    fi
+}
+
+# For a command that is nothing without a guest.
+need_guest() {
+    local reason
+    reason=$(why_no_guest)
+    [ -z "$reason" ] || die "no guest can run here: $reason"
+    need compilers libraries vm guest
+}
+
 finish_unpacked_kernel() {
     local dir=$1 release=$2
     if [ -d "$dir/usr/lib/modules" ]; then

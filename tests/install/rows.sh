@@ -82,6 +82,7 @@ row_debian13() {
 main_job_on() {
     boot "$1" "$ROOT/scripts/vm/with-lowlat.sh" sh -ec "
         grep -qE '^KernelPageSize: +$2 kB' /proc/self/smaps
+        \"\$BUILD/arm64/tools/virtual-demo\"
         exec \"\$ROOT/scripts/vm/guest-demo.sh\""
 }
 
