@@ -65,7 +65,10 @@ check_tidy() {
     user_files '\.(c|cpp)$' | xargs -r scripts/tidy.sh "${tidy_options[@]}"
 }
 
-# The downloads come first, since apt serves one caller at a time.
+# The downloads come first, since apt serves one caller at a time. The tests are built with Catch2 2,
+# so clang-tidy reads them with version 3, which Ubuntu has.
+[ -z "$(user_files '\.(c|cpp)$')" ] || TIDY_HEADERS=$(catch2_3_headers)
+export TIDY_HEADERS
 linux=
 if [ -n "$(kernel_files)" ]; then
     linux=$(unpack_linux "$CACHE/checkpatch" scripts/{checkpatch.pl,spelling.txt,const_structs.checkpatch})

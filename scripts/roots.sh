@@ -66,6 +66,29 @@ use_arm64_apt() {
     use_private_apt "$CACHE/apt-arm64" 'APT::Architecture "arm64";' 'APT::Architectures { "arm64"; };'
 }
 
+use_debian13_apt() {
+    local keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror
+    mirror=$(debian_mirror)
+    mkdir -p "$1/sources"
+    printf "deb [signed-by=$keyring] %s %s main\n" "$mirror" trixie "$mirror" trixie-backports \
+        >"$1/sources/debian13.list"
+    use_private_apt "$1" 'Dir::Etc::SourceList "/dev/null";' "Dir::Etc::SourceParts \"$1/sources\";"
+}
+
+# Prints the folder of Catch2 3's headers. Debian 12 has only version 2.
+catch2_3_headers() (
+    local dir=$CACHE/roots/catch2-3
+    if [ ! -e "$dir.ready" ]; then
+        say "Downloading Catch2 3 into $dir"
+        rm -rf "$dir"
+        use_debian13_apt "$dir/apt"
+        download_package "$dir" libcatch2-dev
+        rm -r "$dir/apt"
+        touch "$dir.ready"
+    fi
+    echo "$dir/usr/include"
+)
+
 # Unpacked, not installed: it is both the cross compiler's sysroot and the guest's root.
 arm64_root() (
     local dir deb link packages
@@ -97,16 +120,11 @@ arm64_root() (
 # Debian 12's QEMU cannot host a device of another process (vfio-user), which came in 10.1.
 # new_qemu_root PACKAGE: that QEMU from Debian 13's backports, unpacked with its own C library.
 new_qemu_root() (
-    local dir=$CACHE/roots/$1 keyring=/usr/share/keyrings/debian-archive-keyring.gpg mirror deb
+    local dir=$CACHE/roots/$1 deb
     if [ ! -e "$dir.ready" ]; then
         say "Downloading a newer $1 into $dir"
-        mirror=$(debian_mirror)
         rm -rf "$dir"
-        mkdir -p "$dir/apt/sources"
-        printf "deb [signed-by=$keyring] %s %s main\n" "$mirror" trixie "$mirror" trixie-backports \
-            >"$dir/apt/sources/debian13.list"
-        use_private_apt "$dir/apt" 'Dir::Etc::SourceList "/dev/null";' \
-            "Dir::Etc::SourceParts \"$dir/apt/sources\";"
+        use_debian13_apt "$dir/apt"
         quietly "$dir.log" apt-get install -y --download-only --no-install-recommends \
             -t trixie-backports "$1"
         for deb in "$dir"/apt/archives/*.deb; do dpkg -x "$deb" "$dir"; done

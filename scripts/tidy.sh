@@ -3,6 +3,7 @@
 # tidy.sh [--paths] FILE...: runs clang-tidy on those sources, except those that have passed before
 # with the same inputs: clang-tidy and its settings, the compile command, and every file included.
 # --paths turns on the path-sensitive analyzer, which takes longer than all other checks together.
+# Headers in the folder $TIDY_HEADERS take the place of the system's.
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/lib.sh"
 cd "$ROOT"
@@ -17,11 +18,12 @@ trap 'rm -r "$work"' EXIT
 # A source gets the first of its targets' commands, without the flags that only GCC knows. One that
 # a script compiles has no target, and gets the public headers.
 write_commands() {
-    jq --arg root "$ROOT" '. as $known | $ARGS.positional | map("\($root)/\(.)" as $file |
+    jq --arg root "$ROOT" --arg headers "${TIDY_HEADERS:-}" '. as $known | $ARGS.positional | map("\($root)/\(.)" as $file |
         first($known[] | select(.file == $file)) // {$file, directory: $root, command:
             "\(if endswith(".c") then "cc" else "c++ -std=c++20" end) -D_GNU_SOURCE \([".", "include/uapi",
                 "libclient/include"] | map("-I\($root)/\(.)" | @sh) | join(" ")) -c \($file | @sh)"} |
-        .command |= gsub(" (-Wno-tsan|-fno-store-merging|-o [^ ]+)"; ""))' \
+        .command |= gsub(" (-Wno-tsan|-fno-store-merging|-o [^ ]+)"; "") |
+        .command += if $headers == "" then "" else " -isystem \($headers | @sh)" end)' \
         --args "$@" <"$BUILD/compile_commands.json" >"$work/compile_commands.json"
 }
 
