@@ -84,6 +84,9 @@ run_qemu() {
         -chardev "file,id=err,path=$job/stderr" -device virtserialport,chardev=err,name=stderr
 }
 
+# One oops tends to cause others, and only the first tells why.
+show_console() { grep -a -m 1 -B 10 -A 70 -E 'Unable to handle|Internal error|BUG|Oops' "$1" || tail -n 80 "$1"; }
+
 # boot KERNEL CMD...: runs CMD as root in the current folder, and gives its output and status.
 # $guest_nic is rxe or connectx.
 # For a pair of guests, $boot_link and $boot_mac make an eth0, and $boot_job is their /run/job.
@@ -134,7 +137,7 @@ boot() (
 
     ! grep -s . "$job/connectx/faults" >&2 || die "the ConnectX model found the faults above" 125
     if [ ! -s "$job/status" ]; then
-        [ ! -e "$job/console" ] || tail -n 80 "$job/console" >&2
+        [ ! -e "$job/console" ] || show_console "$job/console" >&2
         die "the guest stopped before the command ended; its console is above" 125
     fi
     exit "$(<"$job/status")"
