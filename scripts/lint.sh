@@ -54,6 +54,10 @@ check_kernel_style() {
         --show-types --ignore "$ignore" --no-summary --file
 }
 
+# GCC before 14 does not align a cold function or its callees, and arm64's ftrace then crashes the kernel
+# as the module loads. The kernel's own __cold knows when the attribute is safe.
+check_cold() { ! kernel_files | xargs -r grep -HnE '__attribute__.*cold' | grep .; }
+
 check_sparse() {
     [ -n "$(kernel_files)" ] || return 0
     build_module 6.1 C=2 CF=-D__CHECK_ENDIAN__ >/dev/null
@@ -76,7 +80,7 @@ if [ -n "$(kernel_files)" ]; then
 fi
 
 # The checks run side by side, and each one's output is shown whole.
-checks=(licences format shell kernel_style sparse tidy)
+checks=(licences format shell kernel_style cold sparse tidy)
 logs=$(mktemp -d)
 trap 'rm -r "$logs"' EXIT
 declare -A pids

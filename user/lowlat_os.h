@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define LOWLAT_OS_IS_MORTAL true
+#define LOWLAT_RARE __attribute__((noinline, cold))
 
 struct lowlat_os {
     int notify_fd; /* negative with nobody attached */

@@ -9,8 +9,7 @@
 #define REPOST_AT_LATEST	(12 * LOWLAT_REPOST_BATCH)
 
 /* Counts what is odd about a completion. Returns whether it is a frame all the same. */
-static __attribute__((__noinline__, __cold__)) bool take_surprise(struct lowlat_engine *engine,
-								  __u32 index)
+static LOWLAT_RARE bool take_surprise(struct lowlat_engine *engine, __u32 index)
 {
 	struct lowlat_completion arrival = nic_read_receive(&engine->nic, engine->nic.kind, index);
 	struct lowlat_hsb_surprise surprise;
