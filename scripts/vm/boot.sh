@@ -50,7 +50,7 @@ choose_machine() {
     mapfile -t qemu <<<"$words"
     qemu=(timeout --foreground "${LOWLAT_VM_TIMEOUT:-0}" "${qemu[@]}")
     # QEMU can run stale code on one CPU while another patches it, as a booting kernel often does.
-    boot_options="quiet panic=-1 softlockup_panic=1 mitigations=off cryptomgr.notests maxcpus=1"
+    boot_options="quiet panic=-1 oops=panic softlockup_panic=1 mitigations=off cryptomgr.notests maxcpus=1"
     # It translates a program anew at each new address.
     boot_options+=" norandmaps"
     if is_arm64 "$1"; then
