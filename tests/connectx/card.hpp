@@ -45,6 +45,7 @@ struct Card {
     bool crashed = false;
     bool cpu_combines_writes = true; // if not, each BlueFlame write counts as a doorbell
     uint32_t commands_until_failure = 0;
+    std::optional<uint32_t> spared_command; // which neither counts nor fails
     std::optional<uint32_t> failed_command;
 
     [[nodiscard]] bool has_link() const { return port_enabled && cable_plugged; }

@@ -59,6 +59,8 @@ std::string answer_request(Card &card, const std::string &request) {
     } else if (verb == "fail-command") {
         card.commands_until_failure = number();
         card.failed_command.reset();
+    } else if (verb == "spare-command") {
+        card.spared_command = number();
     } else if (verb == "break-qp" || verb == "accuse-qp") {
         if (verb == "break-qp")
             card.objects.qp(number()).state = QueuePair::State::error;

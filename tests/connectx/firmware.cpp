@@ -184,7 +184,7 @@ void run_command(Card &card, View in, Span out) {
     constexpr std::array periodic = {query_vport_counter, query_q_counter, query_vnic_env,
                                      access_reg};
     if (card.commands_until_failure != 0 && !is_among(periodic) &&
-        --card.commands_until_failure == 0) {
+        card.spared_command != get(in, opcode) && --card.commands_until_failure == 0) {
         card.failed_command = get(in, opcode);
         throw Refusal{Refusal::internal_error};
     }

@@ -7,7 +7,12 @@
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
-trap 'connectx fail-command 0' EXIT
+trap 'connectx fail-command 0; connectx spare-command 0' EXIT
+
+# For a process, mlx5_ib ignores a refused DESTROY_QP. Linux then leaks the CQs and their pinned pages
+# whatever the process does, so only the module's own queues are tested with it.
+commands=(0x400 0x401 0x500 0x502 0x503 0x504 0x50a)
+if on_kernel_engine; then commands+=(0x501); else connectx spare-command 0x501; fi
 
 # Returns whether the Nth command came. A refusal may cost the channel, but nothing else.
 live_with_refusal() {
@@ -28,7 +33,7 @@ for pass in first second; do
     connectx objects >$pass
 done
 figures echo "$(wc -l <refused) commands refused: $(sort -u refused | xargs)"
-for command in 0x400 0x401 0x500 0x501 0x502 0x503 0x504 0x50a; do grep -qx $command refused; done
+for command in "${commands[@]}"; do grep -qx "$command" refused; done
 
 # A process's objects go when it closes the device, which the user engine does with its last channel.
 holds second "qps=$(value qps first)" "cqs=$(value cqs first)" || fail "queues leaked: $(paste first second)"
