@@ -44,6 +44,7 @@ struct Card {
     bool loses_sends_to_self = false;
     bool crashed = false;
     bool cpu_combines_writes = true; // if not, each BlueFlame write counts as a doorbell
+    bool forgives_lost_keys = false; // a send whose key has gone fails, and is no Fault
     uint32_t commands_until_failure = 0;
     std::optional<uint32_t> spared_command; // which neither counts nor fails
     std::optional<uint32_t> failed_command;
@@ -77,6 +78,9 @@ std::optional<Bytes> read_through(Card &card, const QueuePair &qp, uint32_t key,
                                   size_t size, Access access);
 bool write_through(Card &card, const QueuePair &qp, uint32_t key, uint64_t address, View bytes,
                    Access access);
+struct KeyFault : Fault {
+    using Fault::Fault;
+};
 Bytes gather(Card &card, const QueuePair &qp, View segment);
 void scatter(Card &card, const QueuePair &qp, View segment, View bytes);
 void change_key(Card &card, const QueuePair &qp, View umr_wqe);

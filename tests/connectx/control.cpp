@@ -54,6 +54,8 @@ std::string answer_request(Card &card, const std::string &request) {
         card.cpu_combines_writes = argument == "on";
     } else if (verb == "sends-to-self" && (argument == "on" || argument == "off")) {
         card.loses_sends_to_self = argument == "off";
+    } else if (verb == "forgive-keys" && (argument == "on" || argument == "off")) {
+        card.forgives_lost_keys = argument == "on";
     } else if (verb == "crash") {
         crash(card);
     } else if (verb == "fail-command") {

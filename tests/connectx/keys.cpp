@@ -48,9 +48,9 @@ std::optional<std::vector<Extent>> translate(Card &card, const QueuePair &qp, ui
 }
 
 [[noreturn]] void refuse(const QueuePair &qp, View segment) {
-    throw Fault("QP {:#x}: lkey {:#x} does not allow {} bytes at {:#x}", qp.number,
-                get(segment, data_segment::lkey), get(segment, data_segment::length),
-                get64(segment, data_segment::address));
+    throw KeyFault("QP {:#x}: lkey {:#x} does not allow {} bytes at {:#x}", qp.number,
+                   get(segment, data_segment::lkey), get(segment, data_segment::length),
+                   get64(segment, data_segment::address));
 }
 
 } // namespace

@@ -105,6 +105,7 @@ enum Opcode : uint8_t {
 enum class Syndrome : uint8_t {
     none = 0,
     local_length = 1,
+    local_protection = 4,
     flushed = 5,
     remote_invalid_request = 0x12,
     remote_access = 0x13,

@@ -121,7 +121,13 @@ std::optional<Syndrome> execute(Card &card, QueuePair &qp, View request) {
     case wqe::send:
     case wqe::send_with_immediate:
     case wqe::read:
-        return transmit(card, qp, request);
+        try {
+            return transmit(card, qp, request);
+        } catch (const KeyFault &) {
+            if (!card.forgives_lost_keys)
+                throw;
+            return Syndrome::local_protection;
+        }
     default:
         throw Fault("QP {:#x}: a WQE with the unknown opcode {:#x}", qp.number,
                     get(request, wqe::opcode));

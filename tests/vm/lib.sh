@@ -1,11 +1,11 @@
 # SPDX-License-Identifier: MIT
 # shellcheck shell=bash
 # For the cases, which run in a guest with lowlatd up and the NIC at 192.0.2.1.
-set -euo pipefail
+set -Eeuo pipefail
 # shellcheck source=scripts/vm/guest-lib.sh
 . "$ROOT/scripts/vm/guest-lib.sh"
 
-trap 'echo "line $LINENO failed: $BASH_COMMAND" >&2' ERR
+trap 'echo "${BASH_SOURCE[0]##*/}, line $LINENO failed: $BASH_COMMAND" >&2' ERR
 cd "$(mktemp -d)"
 chmod 755 .
 

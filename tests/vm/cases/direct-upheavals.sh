@@ -10,6 +10,10 @@ function=$(connectx_function)
 driver=/sys/bus/pci/drivers/mlx5_core
 descriptors() { find "/proc/$(<"$DAEMON_PID")/fd" -type l | wc -l; }
 
+# When a device leaves, Linux takes a program's memory keys away first, while it may still be sending.
+on_kernel_engine || connectx forgive-keys on
+trap 'connectx forgive-keys off' EXIT
+
 add c --wire hsb --slot-size 300 --direct on --cpu 1 --idle 1ms
 attach c lowlat-echo-c --sleep c
 fpga c --frames 10
@@ -81,10 +85,16 @@ unbind_function() {
     expect_new_device
 }
 
+# Each device that Linux registers has a new index.
+device_index() { rdma dev show "$DEVICE" 2>/dev/null | cut -d: -f1; }
+has_index_above() { [[ $(device_index) -gt $1 ]]; }
+
 crash_firmware() {
+    local index
+    index=$(device_index)
     connectx crash
     expect_channel c state=down qpn=null
-    within 120 test -d /sys/class/infiniband/"$DEVICE"
+    within 120 has_index_above "$index"
     expect_new_device
 }
 
