@@ -10,7 +10,7 @@
  *   lowlat_os_nap(os)        sleeps for about 100 us; never called in a turn
  *   lowlat_os_yield(os)      lets other threads run, where the kernel must be asked to
  *   LOWLAT_OS_IS_MORTAL      whether the engine can die without telling its clients
- *   LOWLAT_RARE              marks a function that is kept out of its callers' way
+ *   LOWLAT_COLD              marks a function that seldom runs
  *
  * For tracing, which may do nothing:
  *

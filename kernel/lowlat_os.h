@@ -58,7 +58,7 @@ static __always_inline void lowlat_mmio_copy_block(void __iomem *to, const void 
 }
 
 #define LOWLAT_OS_IS_MORTAL		false
-#define LOWLAT_RARE			noinline __cold
+#define LOWLAT_COLD			__cold
 
 struct lowlat_os {
 	const char *name;

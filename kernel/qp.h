@@ -44,13 +44,20 @@ static inline void lowlat_qp_raise(struct lowlat_qp *qp, enum lowlat_qp_alarm al
 	queue_delayed_work(lowlat_control_queue, qp->member->on_fault, 0);
 }
 
-/* Unlike ib_dealloc_pd(), this tries again if the firmware's command fails, and does not warn. */
+/*
+ * Unlike ib_dealloc_pd(), this tries again if a firmware command fails. It destroys the PD's own
+ * memory key first, since ib_core asks just once for that, and then warns and leaks it.
+ */
 static inline void lowlat_free_pd(struct ib_pd *pd)
 {
-	int tries = 3;
+	int tries;
 
-	while (ib_dealloc_pd_user(pd, NULL) && --tries)
-		;
+	for (tries = 3; tries && pd->__internal_mr; tries--)
+		if (!pd->device->ops.dereg_mr(pd->__internal_mr, NULL))
+			pd->__internal_mr = NULL;
+	for (tries = 3; tries; tries--)
+		if (!ib_dealloc_pd_user(pd, NULL))
+			return;
 }
 
 static inline bool lowlat_port_has_link(struct ib_device *device, u32 port_number)

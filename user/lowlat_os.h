@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define LOWLAT_OS_IS_MORTAL true
-#define LOWLAT_RARE __attribute__((noinline, cold))
+#define LOWLAT_COLD __attribute__((cold))
 
 struct lowlat_os {
     int notify_fd; /* negative with nobody attached */

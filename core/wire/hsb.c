@@ -9,7 +9,8 @@
 #define REPOST_AT_LATEST	(12 * LOWLAT_REPOST_BATCH)
 
 /* Counts what is odd about a completion. Returns whether it is a frame all the same. */
-static LOWLAT_RARE bool take_surprise(struct lowlat_engine *engine, __u32 index)
+static __attribute__((__noinline__)) LOWLAT_COLD bool take_surprise(struct lowlat_engine *engine,
+								    __u32 index)
 {
 	struct lowlat_completion arrival = nic_read_receive(&engine->nic, engine->nic.kind, index);
 	struct lowlat_hsb_surprise surprise;

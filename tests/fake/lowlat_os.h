@@ -8,7 +8,7 @@
 #include <sys/eventfd.h>
 
 #define LOWLAT_OS_IS_MORTAL false
-#define LOWLAT_RARE
+#define LOWLAT_COLD
 
 struct lowlat_os {
     __u64 now;

@@ -136,14 +136,6 @@ qpn_of() { channel_holds "$1" && value qpn show.json; }
 counts_hold() { connectx counts "$(qpn_of "$1")" >counts.json && holds counts.json "${@:2}"; }
 expect_counts() { counts_hold "$@" || expect_in counts.json "${@:2}"; }
 
-# ib_core warns whenever the firmware refuses to destroy a PD's own memory key, whoever's PD it is.
-without_refused_keys() { sed '/WARNING: .* ib_dealloc_pd_user+/,/---\[ end trace/d'; }
-
-forgive_refused_keys() {
-    dmesg --read-clear | without_refused_keys >rest
-    ! grep -E -m 3 -B 5 -A 40 "$KERNEL_COMPLAINTS" rest || fail "the kernel warned"
-}
-
 # neighbour: a reflecting channel on CPU 1, all of whose frames must be answered by check_neighbour.
 neighbour() {
     add neighbour --wire hsb --device "$DEVICE" --slot-size 32 --reflect --cpu 1 --idle 0

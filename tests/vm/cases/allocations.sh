@@ -20,7 +20,7 @@ check_log() {
     kill "$logger"
     dmesg --clear
     sed '/vmalloc error\|allocation fail\|WARNING: .* kernel\/trace\/trace_events/,/<\/TASK>/d' log |
-        without_refused_keys | grep -v 'speed is unknown' >rest
+        grep -v 'speed is unknown' >rest
     ! grep -E -m 3 -B 5 -A 40 "$KERNEL_COMPLAINTS" rest || fail "the kernel warned"
 }
 

@@ -39,5 +39,3 @@ for command in "${commands[@]}"; do grep -qx "$command" refused; done
 holds second "qps=$(value qps first)" "cqs=$(value cqs first)" || fail "queues leaked: $(paste first second)"
 add c --wire hsb --slot-size 32 --reflect --idle 0 --direct on
 fpga c --frames 10
-
-forgive_refused_keys
