@@ -26,15 +26,16 @@ std::unique_ptr<QueuePair> open_for(lowlat_nic &nic, ibv_pd *pd, ibv_comp_channe
                                     uint32_t receive_depth) {
     auto pair = std::make_unique<QueuePair>(
         pd, events, QueuePair::Shape{IBV_QPT_UC, receive_depth, LOWLAT_CONNECTX_MAX_INLINE});
-    // Two pollers that shared a register would tear each other's WQEs.
-    if (!pair->has_own_register())
-        fail(ENOSPC, "giving it a BlueFlame register");
 
     mlx5dv_qp parts{};
     mlx5dv_obj objects{};
     objects.qp = {pair->qp(), &parts};
     if (const int error = mlx5dv_init_obj(&objects, MLX5DV_OBJ_QP))
         fail(std::abs(error), "finding its queues");
+    // Two pollers that shared a BlueFlame register would tear each other's WQEs. Where the driver
+    // found no write combining, there is only a shared doorbell, whose single store cannot tear.
+    if (parts.bf.size != 0 && !pair->has_own_register())
+        fail(ENOSPC, "giving it a BlueFlame register");
     const lowlat_connectx_queues queues{.recv_cq = memory_of(pair->recv_cq()),
                                         .send_cq = memory_of(pair->send_cq()),
                                         .rq = parts.rq.buf,

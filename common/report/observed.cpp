@@ -33,7 +33,7 @@ void describe_datapath(const lowlat_datapath &datapath, ChannelInfo &info) {
     info.datapath = datapath.direct != 0 ? "direct" : "verbs";
     info.datapath_detail =
         describe_obstacle(static_cast<int>(datapath.obstacle), static_cast<int>(datapath.cause));
-    if (datapath.blueflame_tried == 0)
+    if (datapath.direct == 0)
         return;
     info.blueflame = 2 * datapath.blueflame_arrived > datapath.blueflame_tried;
     info.blueflame_tried = datapath.blueflame_tried;

@@ -108,6 +108,8 @@ uint64_t percentile(const Turnaround &turnaround, uint64_t per_thousand) {
 std::string Holder::text() const { return fmt::format("{} (pid {}, user {})", command, pid, user); }
 
 std::string ChannelInfo::datapath_text() const {
+    if (blueflame_tried == 0U)
+        return "direct, without BlueFlame (the driver has turned it off)";
     if (blueflame)
         return fmt::format("direct, {} BlueFlame ({} of {} test writes arrived whole)",
                            *blueflame ? "with" : "without", blueflame_arrived.value_or(0),

@@ -165,7 +165,7 @@ bool lowlat_connectx_prove(struct lowlat_nic *scratch, struct lowlat_os *os, boo
 			return false;
 		arrived += outcome;
 	}
-	datapath->blueflame_tried = BLUEFLAME_TRIES;
+	datapath->blueflame_tried = i;
 	datapath->blueflame_arrived = arrived;
 	return true;
 }

@@ -47,20 +47,35 @@ if on_kernel_engine; then
     rm -r /etc/modprobe.d
 fi
 
+reload_driver() {
+    remove_device
+    ! on_kernel_engine || rmmod lowlat_mlx5
+    rmmod mlx5_core
+    set_up_nic
+}
+
+# works_without_blueflame FIELD=VALUE...
+works_without_blueflame() {
+    add c "${hsb[@]}" --direct on
+    expect_channel c datapath=direct blueflame=false blueflame_arrived=0 "$@"
+    fpga c --frames 10
+    expect_counts c blueflames=0 wqe_reads=10
+    { lowlatctl doctor || true; } | grep -q "Channel c is direct, without BlueFlame"
+    lowlatctl channel remove c
+}
+
 echo "A CPU that does not combine the stores is slower, still right, and reported"
 connectx combining off
 # So that the path is proved again.
 remove_device
 add_device
-add c "${hsb[@]}" --direct on
-expect_channel c datapath=direct blueflame=false blueflame_arrived=0
-fpga c --frames 10
-expect_counts c blueflames=0 wqe_reads=10
-{ lowlatctl doctor || true; } | grep -q "Channel c is direct, without BlueFlame"
-lowlatctl channel remove c
+works_without_blueflame
+
+echo "The same if the driver's own test finds that, and so gives processes no BlueFlame register"
+reload_driver
+if on_kernel_engine; then works_without_blueflame; else works_without_blueflame blueflame_tried=0; fi
 connectx combining on
-remove_device
-add_device
+reload_driver
 
 if on_kernel_engine; then
     echo "The benchmark sets each engine against itself on verbs"
