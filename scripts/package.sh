@@ -11,8 +11,8 @@ work=$BUILD/package-source
 say "Building the packages for $(dpkg --print-architecture)"
 rm -rf "$work" "$BUILD/packages"
 mkdir -p "$work/lowlat" "$BUILD/packages"
-(cd "$ROOT" && cp -R CMakeLists.txt Kbuild README.md VERSION dkms.conf bench core ctl daemon docs \
-    examples host include kernel libclient model packaging packaging/debian user "$work/lowlat")
+tar -C "$ROOT" --exclude=./build --exclude=./.git -c . | tar -C "$work/lowlat" -x
+cp -R "$ROOT/packaging/debian" "$work/lowlat"
 cd "$work/lowlat"
 
 cat >debian/changelog <<CHANGES

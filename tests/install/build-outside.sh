@@ -37,7 +37,7 @@ build fetch-content -DLOWLAT_GIT=file:///tmp/source
 echo "cmake --install, then dkms install"
 cp -R "$out/staged/." /
 dkms install "lowlat/$version" -k "$kernel"
-[ "$(modinfo -k "$kernel" -F version lowlat)" = "$version" ]
+for module in lowlat lowlat_mlx5; do [ "$(modinfo -k "$kernel" -F version $module)" = "$version" ]; done
 
 echo "An OFED's headers and symbols come before the kernel's"
 ofed=/usr/src/ofa_kernel/x86_64/$kernel
