@@ -127,6 +127,8 @@ return_and_purge() {
     add_nic
     expect_channel saved state=up peer=192.0.2.7
     within 60 grep -qx '0*1' /proc/irq/default_smp_affinity || fail "the new NIC did not bring the tuning back"
+    # It holds the journal's lock until it ends.
+    within 60 sh -c 'systemctl show -P ActiveState lowlat-retune | grep -qx inactive'
     lowlatctl tune revert
     [ "$(lowlatctl channel list | cut -d' ' -f1 | xargs)" = "CHANNEL saved syndromes" ]
     echoes "${member[@]}" lowlat-echo
