@@ -7,6 +7,7 @@ extern "C" {
 }
 
 #include <cerrno>
+#include <cstdint>
 #include <system_error>
 
 namespace lowlat::user {

@@ -74,7 +74,7 @@ row_debian13() {
     tree=$(debian13_root)
     in_root "$tree" sh -ec 'cmake -B build/debian13 -G Ninja -DLOWLAT_WERROR=ON -DLOWLAT_TESTS=ON \
             -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
-        cmake --build build/debian13 -j "$(nproc)"
+        cmake --build build/debian13 -j "$(nproc)" -- -k 0
         ctest --test-dir build/debian13 --output-on-failure -E ring-header'
 }
 
