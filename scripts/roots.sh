@@ -32,10 +32,10 @@ systemd_root() {
 # It has the headers of the backported kernel, and that kernel's package in /.
 debian13_root() {
     local dir
-    dir=$(root_path debian13 compilers libraries)
+    dir=$(root_path debian13 compilers libraries debian13-root)
     # shellcheck disable=SC2016 # mmdebstrap expands it
     bootstrap "$dir" trixie "deb $(debian_mirror) trixie-backports main" \
-        --include="$(packages_of compilers libraries | xargs)" \
+        --include="$(packages_of compilers libraries debian13-root | xargs)" \
         --customize-hook='chroot "$1" sh -ec "
             apt-get install -y --no-install-recommends -t trixie-backports linux-headers-amd64
             release=\$(basename /usr/src/linux-headers-*-amd64 | cut -d- -f3-)
