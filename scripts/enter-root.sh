@@ -12,10 +12,13 @@ mkdir -p "$layer"
 mount -t tmpfs layer "$layer"
 mkdir "$layer"/{upper,work,root}
 mount -t overlay -o "lowerdir=$tree,upperdir=$layer/upper,workdir=$layer/work" root "$layer/root"
-for folder in /proc /dev "$checkout" "$cache"; do
+for folder in /proc /dev /dev/pts "$checkout" "$cache"; do
     mkdir -p "$layer/root$folder"
     mount --bind "$folder" "$layer/root$folder"
 done
+# The tests read the list of CPUs.
+mkdir -p "$layer/root/sys/devices/system"
+mount --bind -o ro /sys/devices/system "$layer/root/sys/devices/system"
 # No package may start a service from here.
 printf '#!/bin/sh\nexit 101\n' | install -m 755 /dev/stdin "$layer/root/usr/sbin/policy-rc.d"
 
