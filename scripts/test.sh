@@ -69,8 +69,11 @@ mkdir -p "$BUILD/test-logs"
 results=$(mktemp)
 trap 'rm "$results"' EXIT
 
-run_row() {
-    local row=$1
+for row in "${rows[@]}"; do
+    if [[ -n $no_guest && $row != @(native|fuzz|packages) ]]; then
+        echo "skipped: $row: $no_guest" | tee -a "$results"
+        continue
+    fi
     say "Testing: $row"
     log=$BUILD/test-logs/$row.log
     case $row in
@@ -89,27 +92,7 @@ run_row() {
     user-6.12) run_guest 6.12 user ;;
     *) run_other "$row" ;;
     esac | tee -a "$results"
-}
-
-# A guest leaves a third of two cores idle, so these rows run two at a time. The rest need the
-# whole machine, or each other's results.
-shares_machine() { [[ $1 == @(6.1*|7|debug|user*|connectx*|pair*|arm64*) ]]; }
-
-wait_until_running() { while [ "$(jobs -rp | wc -l)" -gt "$1" ]; do wait -n || true; done; }
-
-for row in "${rows[@]}"; do
-    if [[ -n $no_guest && $row != @(native|fuzz|packages) ]]; then
-        echo "skipped: $row: $no_guest" | tee -a "$results"
-    elif shares_machine "$row"; then
-        wait_until_running 1
-        # A background job would otherwise ignore Ctrl-C.
-        (trap - INT && run_row "$row") &
-    else
-        wait_until_running 0
-        run_row "$row"
-    fi
 done
-wait_until_running 0
 
 count() { grep -c "^$1: " "$results" || true; }
 echo "$(count passed) passed, $(count failed) failed, $(count skipped) skipped"

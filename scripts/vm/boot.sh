@@ -93,10 +93,6 @@ show_console() { grep -a -m 1 -B 10 -A 70 -E 'Unable to handle|Internal error|BU
 boot() (
     local name=$1 system='' programs=$BUILD kernel module job guest='' model='' folder=$PWD
     local command=("${@:2}")
-    # Guests may run side by side, but they share what is fetched and built for them.
-    mkdir -p "$CACHE"
-    exec 9>"$CACHE/boot.lock"
-    flock 9
     if [ "$guest_nic" = connectx ]; then
         build_programs connectx-model
         choose_machine "$name"
@@ -118,7 +114,6 @@ boot() (
     job=${boot_job:-$(mktemp -d)}
     trap 'kill $guest $model 2>/dev/null || true; rm -rf "$job"' EXIT
     make_initramfs "$kernel" "$system" "$job/tree" >"$job/initramfs"
-    flock --unlock 9
     cp "$ROOT/scripts/vm/guest-init.sh" "$job/"
     printf '%s\n' "$ROOT" "$kernel" "$folder" >"$job/host-folders"
     # shellcheck disable=SC2034 # the guest reads it
