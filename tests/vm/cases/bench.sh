@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # lowlatctl bench over Soft-RoCE: every contender, a second device, --via, and cleaning up.
 # Only on Soft-RoCE: a second device needs real packets.
+# Slow.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Frames of very many packets, with and without metadata.
 # On both engines.
+# Slow.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
