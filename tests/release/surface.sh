@@ -80,13 +80,18 @@ list_anywhere() {
 
 # In a guest, with the channels of add_wires and after their traffic: what needs a NIC.
 list_engine() {
-    local name
+    local name hog
     for name in frames messages datagrams; do lowlatctl channel show $name --json >"show-$name.json"; done
     list_json show-{frames,messages,datagrams}.json fpga.json
     [ "$ENGINE" = kernel ] || return 0
 
     "$BUILD/tests/release/netlink-fields" | grep -E '^netlink (frames|messages|datagrams) '
-    lowlatctl noise --time 100ms --cpus 0 --json >noise.json
+    # A quiet CPU may have no gap and no source with a time, so a task competes for this one.
+    taskset -c 0 sh -c 'while :; do :; done' &
+    hog=$!
+    lowlatctl noise --time 300ms --cpus 0 --json >noise.json
+    kill $hog
+    wait $hog || true
     lowlatctl tune plan --json >plan.json
     list_json {noise,plan}.json
     for name in /sys/module/lowlat/parameters/*; do echo "parameter ${name##*/}"; done
