@@ -42,6 +42,13 @@ add_device() {
 
 remove_device() { if on_connectx; then rmmod mlx5_ib; else rdma link delete rxe0; fi; }
 
+# The whole of a ConnectX's driver, and lowlat's module that depends on it.
+unload_driver() {
+    remove_device
+    [ ! -d /sys/module/lowlat_mlx5 ] || rmmod lowlat_mlx5
+    rmmod mlx5_core
+}
+
 set_up_nic() {
     if on_connectx; then
         modprobe mlx5_core

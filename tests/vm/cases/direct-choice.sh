@@ -48,9 +48,7 @@ if on_kernel_engine; then
 fi
 
 reload_driver() {
-    remove_device
-    ! on_kernel_engine || rmmod lowlat_mlx5
-    rmmod mlx5_core
+    unload_driver
     set_up_nic
 }
 

@@ -65,10 +65,8 @@ break_queue_pair() {
 }
 
 reload_driver() {
-    remove_device
+    unload_driver
     expect_channel c state=down qpn=null
-    ! on_kernel_engine || rmmod lowlat_mlx5
-    rmmod mlx5_core
     modprobe mlx5_core
     expect_new_device
 }
