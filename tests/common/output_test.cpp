@@ -16,6 +16,13 @@ bool has(const std::string &text, const std::string &part) {
     return text.find(part) != std::string::npos;
 }
 
+TEST_CASE("a direct channel whose driver has no BlueFlame says so") {
+    ChannelInfo info;
+    info.blueflame = false;
+    info.blueflame_tried = 0;
+    CHECK(info.datapath_text() == "direct, without BlueFlame (the driver has turned it off)");
+}
+
 TEST_CASE("metrics have base units, cumulative buckets, and no sample for the unknown") {
     ChannelStats stats;
     stats.name = "c";
