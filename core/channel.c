@@ -203,6 +203,27 @@ int lowlat_lifecycle_connect(struct lowlat_lifecycle *life, const struct lowlat_
 	return err;
 }
 
+static bool packet_size_valid(__u32 size)
+{
+	return size <= LOWLAT_MAX_PACKET_SIZE && !(size % LOWLAT_HSB_ALIGNMENT);
+}
+
+int lowlat_lifecycle_set_packet_sizes(struct lowlat_lifecycle *life,
+				      struct lowlat_packet_sizes sizes)
+{
+	struct lowlat_hsb *hsb = &life->engine->hsb;
+
+	if (!packet_size_valid(sizes.programmed) || !packet_size_valid(sizes.link))
+		return -EDOM;
+	/* A turn only reads them. A new lowlatd says them again, which must delay no frame. */
+	if (!memcmp(&sizes, &hsb->shape.sizes, sizeof(sizes)))
+		return 0;
+	lowlat_lifecycle_take_engine(life);
+	lowlat_hsb_set_packet_sizes(hsb, sizes);
+	lowlat_lifecycle_return_engine(life);
+	return 0;
+}
+
 int lowlat_lifecycle_check_datagrams(const struct lowlat_lifecycle *life)
 {
 	if (wire_of(life) != LOWLAT_WIRE_UD)

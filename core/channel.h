@@ -59,6 +59,10 @@ void lowlat_lifecycle_update_state(struct lowlat_lifecycle *life);
 /* Connects the queue pair or, with no @path, disconnects it. */
 int lowlat_lifecycle_connect(struct lowlat_lifecycle *life, const struct lowlat_path *path);
 
+/* Only hsb uses them. It fails with -EDOM if no packet can have one of the sizes. */
+int lowlat_lifecycle_set_packet_sizes(struct lowlat_lifecycle *life,
+				      struct lowlat_packet_sizes sizes);
+
 /* Whether the channel can take routes and join groups. */
 int lowlat_lifecycle_check_datagrams(const struct lowlat_lifecycle *life);
 

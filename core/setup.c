@@ -71,8 +71,9 @@ void lowlat_engine_init(struct lowlat_engine *engine, const struct lowlat_settin
 	engine->overrun.lap_ns = (__u64)settings->slots * FASTEST_FRAME_NS;
 	engine->stats.budget_ns = settings->budget_ns;
 	engine->hsb.pages = settings->slots;
-	engine->hsb.frame_size = settings->slot_size;
-	engine->hsb.metadata = settings->flags & LOWLAT_SETTING_METADATA;
+	engine->hsb.page_only = settings->flags & LOWLAT_SETTING_PAGE_NUMBERING;
+	engine->hsb.shape.frame_size = settings->slot_size;
+	engine->hsb.shape.metadata = settings->flags & LOWLAT_SETTING_METADATA;
 	engine->largest_send = settings->slot_size;
 	engine->rx.head = FIRST_SEQUENCE;
 	engine->free_list.recycled = FIRST_SEQUENCE;

@@ -58,6 +58,14 @@ BusServer::BusServer(sd_bus *connection, Channels &channels, std::function<void(
                                  "sa{ss}b", SD_BUS_PARAM(name) SD_BUS_PARAM(peer) SD_BUS_PARAM(save),
                                  "a{sv}", SD_BUS_PARAM(channel),
                                  dispatch<&BusServer::connect_channel>, open),
+        SD_BUS_METHOD_WITH_NAMES("LendChannel",
+                                 "sa{ss}", SD_BUS_PARAM(name) SD_BUS_PARAM(stand_in),
+                                 "a{sv}", SD_BUS_PARAM(channel),
+                                 dispatch<&BusServer::lend_channel>, open),
+        SD_BUS_METHOD_WITH_NAMES("ReclaimChannel",
+                                 "s", SD_BUS_PARAM(name),
+                                 "a{sv}", SD_BUS_PARAM(channel),
+                                 dispatch<&BusServer::reclaim_channel>, open),
         SD_BUS_METHOD_WITH_NAMES("RemoveChannel",
                                  "sb", SD_BUS_PARAM(name) SD_BUS_PARAM(save),
                                  "s", SD_BUS_PARAM(still_defined_in),
@@ -149,6 +157,22 @@ void BusServer::connect_channel(sd_bus_message *call, sd_bus_message *reply) {
     const auto name = bus::read<std::string>(call);
     const auto peer = Peer::from_only_words(bus::read<Words>(call));
     channels_.connect(name, peer, bus::read<bool>(call));
+    changed_();
+    bus::append(reply, channels_.info(name, caller));
+}
+
+void BusServer::lend_channel(sd_bus_message *call, sd_bus_message *reply) {
+    const Caller caller = require_root(call);
+    const auto name = bus::read<std::string>(call);
+    channels_.lend(name, Peer::from_only_words(bus::read<Words>(call)));
+    changed_();
+    bus::append(reply, channels_.info(name, caller));
+}
+
+void BusServer::reclaim_channel(sd_bus_message *call, sd_bus_message *reply) {
+    const Caller caller = require_root(call);
+    const auto name = bus::read<std::string>(call);
+    channels_.reclaim(name);
     changed_();
     bus::append(reply, channels_.info(name, caller));
 }

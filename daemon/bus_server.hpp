@@ -27,6 +27,8 @@ private:
 
     void add_channel(sd_bus_message *call, sd_bus_message *reply);
     void connect_channel(sd_bus_message *call, sd_bus_message *reply);
+    void lend_channel(sd_bus_message *call, sd_bus_message *reply);
+    void reclaim_channel(sd_bus_message *call, sd_bus_message *reply);
     void remove_channel(sd_bus_message *call, sd_bus_message *reply);
     void reload(sd_bus_message *call, sd_bus_message *reply);
     void get_channel(sd_bus_message *call, sd_bus_message *reply);

@@ -23,6 +23,19 @@ namespace {
                   name, group, user, find_group(group) ? "" : "sudo groupadd -r " + group + " && ");
 }
 
+void check_takes_peer(const std::string &name, const Settings &settings, const Peer &peer) {
+    if (settings.wire == LOWLAT_WIRE_LOOP)
+        throw Failure(Cause::invalid, "channel '{}' is on the loop wire, which has no peer", name);
+    if (settings.meets_peer())
+        throw Failure(Cause::invalid, "channel '{}' finds its peer by itself, since it {}", name,
+                      settings.listen ? "listens" : "dials");
+    if (settings.board)
+        throw Failure(Cause::busy,
+                      "channel '{}' belongs to board {}, which is its peer; use another channel",
+                      name, settings.board->address.text());
+    peer.check_for(settings.wire);
+}
+
 } // namespace
 
 void Channels::erase(const std::string &name) {
@@ -30,13 +43,31 @@ void Channels::erase(const std::string &name) {
     reconciler_.forget(name);
 }
 
+// Among the channels of files, loading the files has checked it, and they may be swapping sensors.
+void Channels::check_sensor_is_free(const std::string &name, const Settings &settings,
+                                    bool among_files_too) const {
+    if (!settings.board)
+        return;
+    for (const auto &[other_name, other] : registry_.all())
+        if (other_name != name && other.settings.board == settings.board &&
+            (among_files_too || other.file.empty()))
+            throw Failure(Cause::exists,
+                          "sensor {} of board {} already feeds channel '{}'; choose another with "
+                          "--sensor, or remove that channel",
+                          settings.board->sensor, settings.board->address.text(), other_name);
+}
+
 void Channels::apply(const std::string &name, const ConfiguredChannel &configured) {
     const auto found = registry_.all().find(name);
+    check_sensor_is_free(name, configured.settings, false);
     const bool keep = found != registry_.all().end() &&
                       found->second.settings.same_resources(configured.settings);
     Wanted wanted = keep ? found->second : Wanted{};
-    if (wanted.settings.peer != configured.settings.peer) {
+    if (wanted.settings.peer != configured.settings.peer ||
+        wanted.settings.board != configured.settings.board) {
         wanted.connected.reset();
+        wanted.stand_in.reset();
+        wanted.lapse = {};
         wanted.programmed_generation = 0;
     }
     wanted.settings = configured.settings;
@@ -109,6 +140,8 @@ void Channels::add(const std::string &name, const Settings &settings, bool save)
                       "channel '{0}' already exists; remove it with: lowlatctl channel remove {0}",
                       name);
 
+    check_sensor_is_free(name, settings, true);
+
     Wanted wanted;
     wanted.settings = settings;
     // Pinned now, so that a second device cannot make the choice ambiguous later.
@@ -134,14 +167,9 @@ void Channels::add(const std::string &name, const Settings &settings, bool save)
 
 void Channels::connect(const std::string &name, const Peer &peer, bool save) {
     Wanted wanted = registry_.find(name);
-    if (wanted.settings.wire == LOWLAT_WIRE_LOOP)
-        throw Failure(Cause::invalid, "channel '{}' is on the loop wire, which has no peer", name);
-    if (wanted.settings.meets_peer())
-        throw Failure(Cause::invalid, "channel '{}' finds its peer by itself, since it {}", name,
-                      wanted.settings.listen ? "listens" : "dials");
-    peer.check_for(wanted.settings.wire);
-
+    check_takes_peer(name, wanted.settings, peer);
     wanted.connected = peer;
+    wanted.stand_in.reset();
     wanted.programmed_generation = 0;
     if (save) {
         const auto file = saved_file(name, wanted);
@@ -149,6 +177,38 @@ void Channels::connect(const std::string &name, const Peer &peer, bool save) {
         wanted.file = printable(file.string());
         save_channel(file, name, wanted.settings);
     }
+    registry_.update(name, wanted);
+    reconciler_.reconcile(name);
+}
+
+void Channels::lend(const std::string &name, const Peer &stand_in) {
+    Wanted wanted = registry_.find(name);
+    if (wanted.settings.wire != LOWLAT_WIRE_HSB)
+        throw Failure(Cause::invalid, "channel '{}' is on the {} wire; only hsb can be lent", name,
+                      wire_name(wanted.settings.wire));
+    check_takes_peer(name, wanted.settings, stand_in);
+
+    // The stand-in's frames will say nothing of the own peer, so settle that now.
+    if (const Observed channel = registry_.observe(name); !wanted.own_peer())
+        wanted.programmed_generation = 0;
+    else if (wanted.programmed_generation != 0 && !wanted.needs_reprogramming(channel))
+        wanted.programmed_generation = channel.generation;
+    wanted.stand_in = stand_in;
+    registry_.update(name, wanted);
+    reconciler_.reconcile(name);
+}
+
+void Channels::reclaim(const std::string &name) {
+    Wanted wanted = registry_.find(name);
+    if (!wanted.stand_in)
+        return;
+    if (!wanted.own_peer())
+        wanted.programmed_generation = 0;
+    // The stand-in's last frames are counted when its path goes, and only then does a lapse begin.
+    if (registry_.observe(name).path)
+        registry_.engine_of(name).connect(name, std::nullopt);
+    wanted.stand_in.reset();
+    wanted.lapse = {};
     registry_.update(name, wanted);
     reconciler_.reconcile(name);
 }
@@ -170,7 +230,15 @@ ChannelInfo Channels::info_of(const Observed &channel, const Caller &caller, Por
 
 ChannelInfo Channels::info(const std::string &name, const Caller &caller) {
     PortCache ports;
-    return info_of(registry_.observe(name), caller, ports);
+    const Observed channel = registry_.observe(name);
+    ChannelInfo info = info_of(channel, caller, ports);
+    try {
+        if (const auto seen = reconciler_.explain_silence(channel, ports))
+            info.detail = info.detail ? *info.detail + "; " + *seen : *seen;
+    } catch (const Failure &failure) {
+        info.detail = failure.what();
+    }
+    return info;
 }
 
 std::vector<ChannelInfo> Channels::infos(const Caller &caller) {
@@ -183,11 +251,12 @@ std::vector<ChannelInfo> Channels::infos(const Caller &caller) {
 }
 
 std::vector<ChannelStats> Channels::stats(const std::string &name) {
-    if (!name.empty())
-        return {registry_.observe(name).stats()};
     std::vector<ChannelStats> result;
-    for (const Observed &channel : registry_.observe())
-        result.push_back(channel.stats());
+    for (const Observed &channel :
+         name.empty() ? registry_.observe() : std::vector{registry_.observe(name)})
+        result.emplace_back(channel.stats()).needs_reprogramming =
+            registry_.contains(channel.name) &&
+            registry_.find(channel.name).needs_reprogramming(channel);
     return result;
 }
 

@@ -21,6 +21,9 @@ public:
 
     void add(const std::string &name, const Settings &settings, bool save);
     void connect(const std::string &name, const Peer &peer, bool save);
+    // To a stand-in such as lowlat-fpga, and back to the channel's own peer, if it has one.
+    void lend(const std::string &name, const Peer &stand_in);
+    void reclaim(const std::string &name);
     // Returns the file that still defines the channel, if one does.
     std::string remove(const std::string &name, bool save);
 
@@ -34,6 +37,8 @@ public:
 
 private:
     void erase(const std::string &name);
+    void check_sensor_is_free(const std::string &name, const Settings &settings,
+                              bool among_files_too) const;
     void apply(const std::string &name, const ConfiguredChannel &configured);
     [[nodiscard]] std::filesystem::path saved_file(const std::string &name,
                                                    const Wanted &wanted) const;

@@ -43,6 +43,7 @@ public:
 
     void run(const Config &config) {
         registry_.follow(std::bind_front(&Rendezvous::follow, &rendezvous_));
+        reconciler_.inherit_streams();
         try {
             channels_.apply(config);
         } catch (const Failure &failure) {
@@ -179,7 +180,7 @@ private:
     Routes routes_;
     bus::Connection connection_;
     Registry registry_{engines_};
-    Reconciler reconciler_{registry_, routes_};
+    Reconciler reconciler_{io_, registry_, routes_};
     Channels channels_;
     Rendezvous rendezvous_{io_, reconciler_};
     BusServer bus_;

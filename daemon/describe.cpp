@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/describe.hpp"
 
+#include "common/board/limits.hpp"
+
 namespace lowlat {
 namespace {
 
@@ -8,13 +10,39 @@ std::optional<std::string> unless_empty(const std::string &text) {
     return text.empty() ? std::nullopt : std::optional(text);
 }
 
+std::string text_of(const Peer &peer) {
+    return fmt::format("{} QP {}", peer.address.text(), peer.qpn);
+}
+
+// On hsb, when most of what arrives is counted as odd in one way.
+std::optional<std::string> mismatch(const Observed &channel, const Settings &settings) {
+    constexpr uint64_t fewest = 3;
+    const auto is_usual = [&](lowlat_counter counter) {
+        const uint64_t arrived =
+            channel.count(LOWLAT_C_RX_MESSAGES) + channel.count(LOWLAT_C_RX_DROPPED);
+        return channel.count(counter) >= fewest && 2 * channel.count(counter) > arrived;
+    };
+    if (settings.wire != LOWLAT_WIRE_HSB)
+        return std::nullopt;
+    if (is_usual(LOWLAT_C_RX_INVALID))
+        return fmt::format("most frames are invalid; the peer's frame size or pages may differ "
+                           "from the slots, or it may send {}metadata",
+                           settings.metadata ? "no " : "");
+    if (is_usual(LOWLAT_C_RX_RESYNCS))
+        return "most frames look like a reset; if the peer puts only the page in the immediate, "
+               "set numbering = \"page\"";
+    return std::nullopt;
+}
+
 std::optional<std::string> detail(const Observed &channel, const Wanted &wanted,
                                   const std::optional<std::string> &problem) {
     if (channel.state == LOWLAT_STATE_DOWN && channel.queue)
         return fmt::format("the link of {} is down; see: rdma link",
                            printable(channel.queue->device));
-    if (problem)
-        return problem;
+    if (problem) {
+        const auto also = mismatch(channel, wanted.settings);
+        return also ? *problem + "; " + *also : problem;
+    }
     if (const auto &listen = wanted.settings.listen; listen && channel.state == LOWLAT_STATE_READY)
         return fmt::format("waiting for the other end to dial {}", listen->text());
     if (wanted.settings.meets_peer())
@@ -27,10 +55,40 @@ std::optional<std::string> detail(const Observed &channel, const Wanted &wanted,
         return fmt::format("no peer; give it one with: lowlatctl channel connect {} --peer IP "
                            "--qpn N",
                            channel.name);
-    if (wanted.programmed_generation != 0 && wanted.programmed_generation != channel.generation)
-        return "the QP number or rkey has changed, so the peer needs reprogramming; "
-               "`lowlatctl channel connect` clears this note";
-    return std::nullopt;
+    if (wanted.is_on_loan())
+        return fmt::format("lent to a stand-in, so replies do not reach {}; to end that: lowlatctl "
+                           "channel reclaim {}",
+                           text_of(wanted.own_peer().value_or(Peer{})), channel.name);
+    if (wanted.needs_reprogramming(channel))
+        return "the QP number or rkey has changed, so the peer needs reprogramming; this note "
+               "goes when its messages come";
+    return mismatch(channel, wanted.settings);
+}
+
+void describe_sensor_bridge(const Observed &channel, const Wanted &wanted, PortCache &ports,
+                            ChannelInfo &info) {
+    const auto &board = wanted.settings.board;
+    if (board) {
+        info.board = board->address.text();
+        info.sensor = board->sensor;
+    }
+    if (wanted.packet_size() != 0)
+        info.packet_size = wanted.packet_size();
+    info.lent = wanted.stand_in.has_value();
+    if (const auto &own = wanted.own_peer(); own && info.lent)
+        info.lent_from = text_of(*own);
+    const uint32_t mtu = channel.queue ? link_of(channel, ports.of(channel.queue->device)).mtu : 0;
+    info.warning = board::warn_of_sizes(wanted.settings, mtu);
+}
+
+void choose_gid(const std::string &device, const std::optional<Peer> &peer, PortCache &ports,
+                ChannelInfo &info) {
+    const auto ranked =
+        rank_gids(ports.of(device).gids, peer ? std::optional(peer->address) : std::nullopt);
+    if (!ranked.empty()) {
+        info.gid = ranked.front().address.gid_text();
+        info.gid_index = ranked.front().index;
+    }
 }
 
 } // namespace
@@ -41,6 +99,7 @@ ChannelInfo describe(const Observed &channel, const Wanted &wanted,
     const auto &peer = wanted.peer();
     ChannelInfo info = channel.info();
     info.detail = detail(channel, wanted, problem);
+    info.needs_reprogramming = wanted.needs_reprogramming(channel);
     info.engine = wanted.settings.engine;
     info.user = unless_empty(wanted.settings.user);
     info.group = unless_empty(attach_group(wanted.settings));
@@ -63,17 +122,13 @@ ChannelInfo describe(const Observed &channel, const Wanted &wanted,
     if (!may_attach(caller, wanted.settings))
         info.rkey.reset();
 
-    if (channel.queue && !channel.path) {
-        try {
-            const auto ranked = rank_gids(ports.of(channel.queue->device).gids,
-                                          peer ? std::optional(peer->address) : std::nullopt);
-            if (!ranked.empty()) {
-                info.gid = ranked.front().address.gid_text();
-                info.gid_index = ranked.front().index;
-            }
-        } catch (const Failure &failure) {
-            info.detail = failure.what();
-        }
+    try {
+        if (wanted.settings.wire == LOWLAT_WIRE_HSB)
+            describe_sensor_bridge(channel, wanted, ports, info);
+        if (channel.queue && !channel.path)
+            choose_gid(channel.queue->device, peer, ports, info);
+    } catch (const Failure &failure) {
+        info.detail = failure.what();
     }
     return info;
 }

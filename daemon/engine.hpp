@@ -39,6 +39,7 @@ public:
                         const std::string &device, const std::string &note) = 0;
     virtual void bind(const Observed &channel, const std::string &device) = 0;
     virtual void connect(const std::string &name, const std::optional<lowlat_path> &path) = 0;
+    virtual void set_packet_sizes(const std::string &name, lowlat_packet_sizes sizes) = 0;
     virtual void set_route(const std::string &name, const lowlat_path &path) = 0;
     virtual void join(const std::string &name, const lowlat_address &group) = 0;
     virtual void set_note(const std::string &name, const std::string &note) = 0;

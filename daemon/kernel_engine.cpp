@@ -265,6 +265,14 @@ void KernelEngine::connect(const std::string &name, const std::optional<lowlat_p
     ask(request, "connect", name);
 }
 
+void KernelEngine::set_packet_sizes(const std::string &name, lowlat_packet_sizes sizes) {
+    const auto request = message(LOWLAT_CMD_SET_PACKET_SIZES, name);
+    check_netlink(nla_put(request.get(), LOWLAT_A_PACKET_SIZES, sizeof(sizes), &sizes));
+    // An upgrade leaves the earlier module loaded, which has no use for them.
+    if (const int error = requests_.request(request); error != EOPNOTSUPP)
+        check_result(error, "set the packet sizes of", name, requests_.reason());
+}
+
 void KernelEngine::set_route(const std::string &name, const lowlat_path &path) {
     const auto request = message(LOWLAT_CMD_SET_ROUTE, name);
     check_netlink(nla_put(request.get(), LOWLAT_A_PATH, sizeof(path), &path));

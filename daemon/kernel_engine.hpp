@@ -20,6 +20,7 @@ public:
                 const std::string &note) override;
     void bind(const Observed &channel, const std::string &device) override;
     void connect(const std::string &name, const std::optional<lowlat_path> &path) override;
+    void set_packet_sizes(const std::string &name, lowlat_packet_sizes sizes) override;
     void set_route(const std::string &name, const lowlat_path &path) override;
     void join(const std::string &name, const lowlat_address &group) override;
     void set_note(const std::string &name, const std::string &note) override;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/paths.hpp"
 
+#include "common/board/limits.hpp"
+
 #include <algorithm>
 #include <cstring>
 #include <netinet/in.h>
@@ -48,6 +50,14 @@ const RdmaPort &PortCache::of(const std::string &device) {
     return ports_.at(device);
 }
 
+NetworkLink link_of(const Observed &channel, const RdmaPort &port) {
+    const auto gid = channel.path
+                         ? std::ranges::find(port.gids, channel.path->gid_index, &Gid::index)
+                         : port.gids.end();
+    return NetworkLink::read(gid != port.gids.end() ? gid->interface : port.interface())
+        .value_or(NetworkLink{});
+}
+
 uint32_t Paths::random_psn() { return random_() & 0xffffffU; }
 
 lowlat_path Paths::path_to(const Bound &bound, const Peer &peer, const std::vector<Gid> &gids) {
@@ -87,6 +97,16 @@ bool Paths::follow_peer(const Bound &bound) {
         channel.state == LOWLAT_STATE_FAILED || channel.settings.wire == LOWLAT_WIRE_RC)
         bound.engine.connect(channel.name, path);
     return peer.has_value();
+}
+
+void Paths::follow_packet_sizes(const Bound &bound) {
+    const std::pair sizes(bound.wanted.packet_size(),
+                          board::packet_size_for(link_of(bound.channel, bound.port).mtu));
+    const auto told = packet_sizes_.find(bound.channel.name);
+    if (told != packet_sizes_.end() && told->second == sizes)
+        return;
+    bound.engine.set_packet_sizes(bound.channel.name, {sizes.first, sizes.second});
+    packet_sizes_[bound.channel.name] = sizes;
 }
 
 Paths::Datagrams &Paths::datagrams_of(const Observed &channel) {

@@ -2,6 +2,7 @@
 // Keeps each channel's queue pair pointed at its peers, in the way that its wire needs.
 #pragma once
 
+#include "common/host/links.hpp"
 #include "daemon/engine.hpp"
 #include "daemon/greeting.hpp"
 #include "daemon/routes.hpp"
@@ -28,6 +29,9 @@ struct Bound {
     const RdmaPort &port;
 };
 
+// The link that a channel's path leaves by or, with no path, its device's own.
+NetworkLink link_of(const Observed &channel, const RdmaPort &port);
+
 // Its functions throw while something is in the way.
 class Paths {
 public:
@@ -36,10 +40,16 @@ public:
     // For a channel that does not listen or dial. Returns whether it now has the wanted peer.
     bool follow_peer(const Bound &bound);
 
+    // On hsb: tells the engine how large the peer's packets are likely to be.
+    void follow_packet_sizes(const Bound &bound);
+
     // On ud: groups, and the routes that it has or waits for.
     void follow_datagrams(const Bound &bound);
     void give_wanted_route(const Bound &bound);
-    void forget(const std::string &name) { datagrams_.erase(name); }
+    void forget(const std::string &name) {
+        datagrams_.erase(name);
+        packet_sizes_.erase(name);
+    }
 
     // For one that does. `near` is our address on the connection between the daemons.
     Greeting::End own_end(const Observed &channel, const Settings &settings, const Address &near);
@@ -64,6 +74,7 @@ private:
     Routes &routes_;
     std::random_device random_;
     std::map<std::string, Datagrams> datagrams_;
+    std::map<std::string, std::pair<uint32_t, uint32_t>> packet_sizes_; // as last told
 };
 
 // Why an rc connection ended.

@@ -14,9 +14,16 @@ Bound Reconciler::bound(const Observed &channel, PortCache &ports) {
 
 void Reconciler::follow_paths(Observed channel, PortCache &ports) {
     Wanted wanted = registry_.find(channel.name);
+    if (channel.settings.wire == LOWLAT_WIRE_HSB)
+        paths_.follow_packet_sizes(bound(channel, ports));
     const bool has_peer =
         !wanted.settings.meets_peer() && paths_.follow_peer(bound(channel, ports));
-    const bool newly = has_peer && wanted.programmed_generation == 0;
+    if (has_peer && channel.settings.wire == LOWLAT_WIRE_HSB && channel.queue && !channel.path)
+        arrivals_.restart(channel.queue->device, ports.of(channel.queue->device));
+
+    // Whoever names a peer has told it of the channel. A board is told by the programmer.
+    const bool newly = has_peer && wanted.programmed_generation == 0 && !wanted.settings.board &&
+                       !wanted.is_on_loan();
     if (newly || channel.settings.wire == LOWLAT_WIRE_UD)
         channel = registry_.observe(channel.name);
     if (newly) {
@@ -32,25 +39,46 @@ void Reconciler::note_obstacle(const std::string &name, const Failure &failure) 
         log("channel {}: {}", name, failure.what());
 }
 
+void Reconciler::follow_device(Observed channel, PortCache &ports) {
+    const std::string name = channel.name;
+    Wanted wanted = registry_.find(name);
+    if (!channel.queue) {
+        wanted.device = choose_device(
+            wanted.device.empty() ? wanted.settings.device : wanted.device, rdma_devices());
+        registry_.engine_of(name).bind(channel, wanted.device);
+        channel = registry_.observe(name);
+    }
+    wanted.follow_generation(channel);
+    registry_.update(name, wanted);
+    if (channel.queue)
+        follow_paths(channel, ports);
+}
+
 void Reconciler::reconcile(Observed channel, PortCache &ports) {
     const std::string name = channel.name;
     if (channel.settings.wire == LOWLAT_WIRE_LOOP || !registry_.contains(name))
         return;
     try {
-        if (!channel.queue) {
-            Wanted wanted = registry_.find(name);
-            wanted.device = choose_device(
-                wanted.device.empty() ? wanted.settings.device : wanted.device, rdma_devices());
-            registry_.engine_of(name).bind(channel, wanted.device);
-            registry_.update(name, wanted);
-            channel = registry_.observe(name);
-        }
-        if (channel.queue)
-            follow_paths(channel, ports);
+        follow_device(std::move(channel), ports);
         obstacles_.erase(name);
     } catch (const Failure &failure) {
         note_obstacle(name, failure);
     }
+    follow_board(name, ports);
+}
+
+void Reconciler::follow_board(const std::string &name, PortCache &ports) {
+    try {
+        programmer_.follow(name, ports);
+    } catch (const Failure &failure) {
+        note_obstacle(name, failure);
+    }
+}
+
+void Reconciler::inherit_streams() {
+    PortCache ports;
+    for (const auto &[name, wanted] : registry_.all())
+        follow_board(name, ports);
 }
 
 void Reconciler::give_wanted_route(const std::string &name) {
@@ -119,10 +147,28 @@ std::optional<std::string> Reconciler::problem_of(const std::string &name) const
     for (const auto *problems : {&obstacles_, &meeting_problems_})
         if (const auto found = problems->find(name); found != problems->end())
             return found->second;
-    return std::nullopt;
+    return programmer_.detail_of(name);
+}
+
+std::optional<std::string> Reconciler::explain_silence(const Observed &channel, PortCache &ports) {
+    constexpr uint64_t lately_ns = 1'000'000'000;
+    const auto &peer = registry_.find(channel.name).peer();
+    if (channel.settings.wire != LOWLAT_WIRE_HSB || !channel.queue || !peer ||
+        channel.had_message_within(lately_ns))
+        return std::nullopt;
+
+    const std::string &device = channel.queue->device;
+    // A peer that has been heard is within reach, wherever its subnet is.
+    if (channel.good_messages() == 0)
+        if (auto misplaced = describe_misplaced_peer(peer->address, device, ports.of(device)))
+            return misplaced;
+    if (channel.state != LOWLAT_STATE_UP)
+        return std::nullopt;
+    return arrivals_.describe_refusals(channel, ports.of(device));
 }
 
 void Reconciler::forget(const std::string &name) {
+    programmer_.forget(name);
     paths_.forget(name);
     meeting_problems_.erase(name);
     obstacles_.erase(name);

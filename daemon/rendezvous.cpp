@@ -4,7 +4,7 @@
 // meet the numbering of the old.
 #include "daemon/rendezvous.hpp"
 
-#include "common/host/subnets.hpp"
+#include "common/host/links.hpp"
 #include "daemon/line.hpp"
 
 #include <boost/asio/ip/v6_only.hpp>

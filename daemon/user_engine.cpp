@@ -33,6 +33,10 @@ public:
         act_on(name, [&](user::Channel &channel) { channel.connect(path); });
     }
 
+    void set_packet_sizes(const std::string &name, lowlat_packet_sizes sizes) override {
+        act_on(name, [&](user::Channel &channel) { channel.set_packet_sizes(sizes); });
+    }
+
     void set_route(const std::string &name, const lowlat_path &path) override {
         act_on(name, [&](user::Channel &channel) { channel.set_route(path); });
     }

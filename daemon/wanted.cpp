@@ -7,13 +7,31 @@ namespace lowlat {
 
 constexpr int note_version = 1;
 
+bool Wanted::needs_reprogramming(const Observed &channel) const {
+    if (settings.meets_peer() || programmed_generation == channel.generation)
+        return false;
+    if (programmed_generation == 0 && !settings.board)
+        return false;
+    return is_on_loan() || lapse.generation != channel.generation ||
+           channel.good_messages() <= lapse.good_messages;
+}
+
+void Wanted::follow_generation(const Observed &channel) {
+    if (needs_reprogramming(channel) && lapse.generation != channel.generation)
+        lapse = {channel.generation, channel.good_messages()};
+}
+
 std::string Wanted::to_note() const {
     return Json{{"version", note_version},
                 {"settings", settings.to_words()},
                 {"device", device},
                 {"file", file},
                 {"connected", connected ? connected->to_words() : Words{}},
-                {"programmed_generation", programmed_generation}}
+                {"stand_in", stand_in ? stand_in->to_words() : Words{}},
+                {"programmed_generation", programmed_generation},
+                {"board_packet_size", board_packet_size},
+                {"lapse_generation", lapse.generation},
+                {"lapse_messages", lapse.good_messages}}
         .dump();
 }
 
@@ -22,11 +40,16 @@ Wanted Wanted::from_note(const std::string &note) {
     if (json.at("version") != note_version)
         throw Failure(Cause::failed, "its note has version {}, not {}", json.at("version").dump(),
                       note_version);
-    return {.settings = Settings::from_words(json.at("settings").get<Words>()),
-            .device = json.at("device").get<std::string>(),
-            .file = json.at("file").get<std::string>(),
-            .connected = Peer::from_words(json.at("connected").get<Words>()),
-            .programmed_generation = json.at("programmed_generation").get<uint32_t>()};
+    return {
+        .settings = Settings::from_words(json.at("settings").get<Words>()),
+        .device = json.at("device").get<std::string>(),
+        .file = json.at("file").get<std::string>(),
+        .connected = Peer::from_words(json.at("connected").get<Words>()),
+        // Release 0.1.0 wrote only those that are read with at().
+        .stand_in = Peer::from_words(json.value("stand_in", Words{})),
+        .programmed_generation = json.at("programmed_generation").get<uint32_t>(),
+        .board_packet_size = json.value("board_packet_size", 0U),
+        .lapse = {json.value("lapse_generation", 0U), json.value("lapse_messages", uint64_t{0})}};
 }
 
 Wanted Wanted::from_engine(const Observed &channel) {
@@ -42,6 +65,8 @@ Wanted Wanted::from_engine(const Observed &channel) {
     settings.budget_ns = channel.settings.budget_ns;
     settings.reflect = (channel.settings.flags & LOWLAT_SETTING_REFLECT) != 0;
     settings.metadata = (channel.settings.flags & LOWLAT_SETTING_METADATA) != 0;
+    settings.stride = channel.settings.stride;
+    settings.numbering = numbering_of(channel.settings);
     settings.direct = direct_of(channel.settings);
     settings.user = "root";
     const auto &path = channel.path;

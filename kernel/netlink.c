@@ -18,6 +18,7 @@ static const struct nla_policy policy[LOWLAT_A_MAX + 1] = {
 	[LOWLAT_A_NOTE] = { .type = NLA_BINARY, .len = LOWLAT_MAX_NOTE_SIZE },
 	[LOWLAT_A_PATH] = NLA_POLICY_EXACT_LEN(sizeof(struct lowlat_path)),
 	[LOWLAT_A_ADDRESS] = NLA_POLICY_EXACT_LEN(sizeof(struct lowlat_address)),
+	[LOWLAT_A_PACKET_SIZES] = NLA_POLICY_EXACT_LEN(sizeof(struct lowlat_packet_sizes)),
 };
 
 static bool put_description(struct sk_buff *skb, const struct lowlat_channel *channel)
@@ -149,6 +150,11 @@ static int join(struct lowlat_channel *channel, const struct lowlat_address *gro
 	       lowlat_queue_join(&channel->queue, group);
 }
 
+static int set_packet_sizes(struct lowlat_channel *channel, const struct lowlat_packet_sizes *sizes)
+{
+	return lowlat_lifecycle_set_packet_sizes(&channel->life, *sizes);
+}
+
 /* Gives the caller the reason for @err, as an extended ack. */
 static int explain(struct genl_info *info, int err)
 {
@@ -157,6 +163,9 @@ static int explain(struct genl_info *info, int err)
 		break;
 	case -EINVAL:
 		GENL_SET_ERR_MSG(info, "the QP number, a PSN, the GID or the MTU is not valid");
+		break;
+	case -EDOM:
+		GENL_SET_ERR_MSG(info, "a packet size is not a multiple of 128, up to 4096");
 		break;
 	case -ENODEV:
 		GENL_SET_ERR_MSG(info, "the channel has no device");
@@ -185,6 +194,7 @@ static int refuse(struct genl_info *info, const char *reason)
 static int run_command(struct lowlat_channel *channel, struct genl_info *info)
 {
 	const struct nlattr *address = info->attrs[LOWLAT_A_ADDRESS];
+	const struct nlattr *sizes = info->attrs[LOWLAT_A_PACKET_SIZES];
 	const struct nlattr *note = info->attrs[LOWLAT_A_NOTE];
 	const struct lowlat_path *path =
 		info->attrs[LOWLAT_A_PATH] ? nla_data(info->attrs[LOWLAT_A_PATH]) : NULL;
@@ -200,6 +210,10 @@ static int run_command(struct lowlat_channel *channel, struct genl_info *info)
 		if (!address)
 			return refuse(info, "the request has no group address");
 		return explain(info, join(channel, nla_data(address)));
+	case LOWLAT_CMD_SET_PACKET_SIZES:
+		if (!sizes)
+			return refuse(info, "the request has no packet sizes");
+		return explain(info, set_packet_sizes(channel, nla_data(sizes)));
 	case LOWLAT_CMD_SET_NOTE:
 		if (!note)
 			return refuse(info, "the request has no note");
@@ -243,6 +257,7 @@ static const struct genl_ops operations[] = {
 	{ .cmd = LOWLAT_CMD_SET_NOTE, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
 	{ .cmd = LOWLAT_CMD_SET_ROUTE, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
 	{ .cmd = LOWLAT_CMD_JOIN, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
+	{ .cmd = LOWLAT_CMD_SET_PACKET_SIZES, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
 };
 
 /* Each listener is served under lowlat_lock, so not just anyone may be one. */

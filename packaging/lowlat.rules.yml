@@ -21,12 +21,14 @@ groups:
         annotations:
           summary: "The application on {{ $labels.channel }} is absent or not keeping up"
       - alert: LowlatPeerNeedsReprogramming
-        # A channel that is made anew starts its generation and its counters again.
+        # After a boot, lowlatd cannot know what the peer was told, but the counters start again.
         expr: >-
-          (changes(lowlat_channel_generation[15m]) > 0 or resets(lowlat_rx_messages_total[15m]) > 0)
+          (lowlat_channel_needs_reprogramming == 1
+          or (lowlat_rx_messages_total == 0 and resets(lowlat_rx_messages_total[15m]) > 0))
           and on (instance, channel) lowlat_channel_info{wire="hsb"}
+        for: 1m
         annotations:
-          summary: "The QP number or rkey of {{ $labels.channel }} has changed"
+          summary: "The peer of {{ $labels.channel }} lacks its QP number or rkey"
       - alert: LowlatPortDiscarding
         expr: increase(lowlat_port_events_total{counter=~"out_of_buffer|port_rcv_errors"}[5m]) > 0
         annotations:

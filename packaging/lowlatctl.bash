@@ -10,6 +10,7 @@ _lowlatctl_choices() {
     --engine) echo kernel user && return ;;
     --device | --peer-device) ls /sys/class/infiniband; return ;;
     --direct) echo auto on off && return ;;
+    --numbering) echo psn page && return ;;
     --wait) echo spin sleep && return ;;
     --svg) compgen -f -- "$current"; return ;;
     --user) compgen -u && return ;;
@@ -28,7 +29,7 @@ _lowlatctl_choices() {
     elif [[ ${help,,} == *subcommands:* ]]; then
         sed -nE '/^subcommands:/I,$ s/^  ([a-z]+) .*/\1/p' <<<"$help"
     elif [[ $next -eq $COMP_CWORD && $help == *NAME* && ${command[*]: -1} != add ]]; then
-        "${command[0]}" channel list | awk 'NR > 1 { print $1 }'
+        "${command[0]}" channel list | awk '!NF { exit } NR > 1 { print $1 }'
     fi
 }
 

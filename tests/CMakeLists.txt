@@ -19,7 +19,7 @@ function(add_ring_tests name sanitizers)
     add_test(NAME ${name} COMMAND setarch -R $<TARGET_FILE:${name}>)
     # Those with hsb channels again, on the direct path.
     add_test(NAME ${name}-direct COMMAND setarch -R $<TARGET_FILE:${name}> --filenames-as-tags
-        "[#hsb_test],[#long_frames_test],[#tagged_test],[#threads_test],[#turnaround_test],[#property_test]")
+        "[#hsb_test],[#frame_shapes_test],[#long_frames_test],[#tagged_test],[#threads_test],[#turnaround_test],[#property_test]")
     set_tests_properties(${name}-direct PROPERTIES ENVIRONMENT LOWLAT_TEST_DIRECT=1)
 endfunction()
 
@@ -38,7 +38,8 @@ add_test(NAME user-engine-tsan COMMAND setarch -R $<TARGET_FILE:user-engine-tsan
 add_test(NAME unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/user/unprivileged.sh ${PROJECT_BINARY_DIR})
 
 add_executable(common common/config_test.cpp common/output_test.cpp common/settings_test.cpp
-    daemon/greeting_test.cpp ../daemon/greeting.cpp)
+    daemon/greeting_test.cpp ../daemon/greeting.cpp daemon/board_test.cpp
+    ../daemon/board/control.cpp ../daemon/board/reboot_watch.cpp ../daemon/board/stream.cpp)
 target_compile_options(common PRIVATE -O0)
 target_link_libraries(common PRIVATE lowlat-common Catch2::Catch2WithMain)
 add_test(NAME common COMMAND common)

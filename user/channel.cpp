@@ -123,6 +123,10 @@ void Channel::connect(const std::optional<lowlat_path> &path) {
     check_step(lowlat_lifecycle_connect(&life_, path ? &*path : nullptr), "connecting it");
 }
 
+void Channel::set_packet_sizes(lowlat_packet_sizes sizes) {
+    check_step(lowlat_lifecycle_set_packet_sizes(&life_, sizes), "setting the packet sizes");
+}
+
 void Channel::set_route(const lowlat_path &path) {
     check_step(lowlat_lifecycle_set_route(&life_, &path), "making a route");
 }

@@ -28,6 +28,7 @@ public:
 
     void bind(const OpenQueue &open_queue);
     void connect(const std::optional<lowlat_path> &path);
+    void set_packet_sizes(lowlat_packet_sizes sizes);
     void set_route(const lowlat_path &path);
     void join(const lowlat_address &group);
     Attachment attach(const lowlat_holder &holder, uint32_t flags);

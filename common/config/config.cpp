@@ -91,7 +91,15 @@ void read_channel(const toml::key &key, const toml::node &node, const fs::path &
         refuse(file, line_of(key),
                fmt::format("channel '{}' is also defined at {}:{}; keep one", name,
                            printable(other->second.file.string()), other->second.line));
-    config[name] = {read_settings(key, *node.as_table(), file, check), file, line_of(key)};
+    const Settings settings = read_settings(key, *node.as_table(), file, check);
+    if (settings.board)
+        for (const auto &[other_name, other] : config)
+            if (other.settings.board == settings.board)
+                refuse(file, line_of(key),
+                       fmt::format("channel '{}' has the board and the sensor of channel '{}' at "
+                                   "{}:{}; a sensor feeds one channel",
+                                   name, other_name, printable(other.file.string()), other.line));
+    config[name] = {settings, file, line_of(key)};
 }
 
 std::string_view line_at(std::string_view text, uint32_t number) {

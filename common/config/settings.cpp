@@ -26,6 +26,10 @@ constexpr std::array all_words = {
     Word{"user", text, "U", "A user who may attach"},
     Word{"group", text, "G", "A group that may attach (default, with no user: lowlat)"},
     Word{"metadata", flag, "", "On hsb: the FPGA writes metadata after each frame"},
+    Word{"stride", number, "B", "On hsb: from one slot to the next (default: the least that fits)"},
+    Word{"numbering", text, "psn|page", "On hsb: page, if the immediate has no PSN (default: psn)"},
+    Word{"board", text, "IP", "On hsb: a Sensor Bridge for lowlatd to program; implies the peer"},
+    Word{"sensor", number, "N", "Which of that board's sensors (default: 0)"},
     Word{"direct", text, "auto|on|off", "On hsb: drive a ConnectX without verbs (default: auto)"},
     Word{"qkey", number, "N", "On ud: the Q_Key of this end and its peers (default: 0x11111111)"},
     Word{"multicast", text, "IP,...", "On ud: groups to join"},
@@ -37,12 +41,14 @@ constexpr std::array all_words = {
     Word{"qpn", number, "N", "The peer's queue pair; an FPGA's first sensor has 2"},
     Word{"psn", number, "N", "The peer's first packet sequence number (default: 0)"},
     Word{"mtu", number, "B", "On rc: the path MTU, which must be the peer's (default: the port's)"},
+    Word{"packet_size", number, "B", "On hsb: bytes in the peer's full packets, if not the usual"},
 };
 
 constexpr std::array<std::string_view, 4> wires = {"hsb", "loop", "rc", "ud"};
 constexpr std::array<std::string_view, 3> direct_names = {"auto", "on", "off"};
 
 constexpr uint32_t max_24_bits = 0xffffff;
+constexpr uint32_t last_sensor = 15;
 constexpr size_t most_allowed = 32;
 constexpr uint32_t max_cpu = 8191;
 constexpr uint64_t longest_ns = 3600 * 1'000'000'000ULL;
@@ -81,6 +87,14 @@ public:
         const auto value = parse_size(words_.at(key));
         if (!value || *value < 1 || *value > most)
             refuse(key, fmt::format("1 to {} bytes, such as 32 or 4KiB", most));
+        return static_cast<uint32_t>(*value);
+    }
+
+    [[nodiscard]] uint32_t aligned_size(const std::string &key, uint32_t least,
+                                        uint32_t most) const {
+        const auto value = parse_size(words_.at(key));
+        if (!value || *value < least || *value > most || *value % hsb_alignment != 0)
+            refuse(key, fmt::format("a multiple of {} from {} to {}", hsb_alignment, least, most));
         return static_cast<uint32_t>(*value);
     }
 
@@ -177,7 +191,37 @@ Peer read_peer(const Words &words) {
             read.refuse("mtu", "256, 512, 1024, 2048 or 4096");
         peer.mtu = static_cast<uint32_t>(mtu);
     }
+    if (read.has("packet_size"))
+        peer.packet_size = read.aligned_size("packet_size", hsb_alignment, LOWLAT_MAX_PACKET_SIZE);
     return peer;
+}
+
+void read_frame_format(const Reader &read, Settings &settings) {
+    const uint32_t units = (settings.slot_size - 1) / hsb_alignment + (settings.metadata ? 2 : 1);
+    if (read.has("stride"))
+        settings.stride = read.aligned_size("stride", units * hsb_alignment, LOWLAT_MAX_STRIDE);
+    if (read.has("numbering") && read.one_of("numbering", {"psn", "page"}) == "page")
+        settings.numbering = Numbering::page;
+}
+
+void read_board(const Words &words, Settings &settings) {
+    // An FPGA's address counter has 33 bits.
+    constexpr uint64_t largest_ring = 8ULL << 30U;
+    const Reader read(words);
+    if (!read.has("board")) {
+        if (read.has("sensor"))
+            throw SettingFailure("sensor", "it is a board's; add board, or leave it out");
+        return;
+    }
+    const auto address = Address::parse(words.at("board"));
+    if (!address || !address->is_ipv4() || !address->is_unicast())
+        read.refuse("board", "the board's own IPv4 address, such as 192.168.0.2");
+    for (const Word &word : peer_words())
+        if (const std::string key(word.key); read.has(key))
+            throw SettingFailure(key, "board implies the peer; keep one of the two");
+    if (uint64_t{settings.slots} * std::max(settings.stride, settings.slot_size) > largest_ring)
+        throw SettingFailure("slots", "a board can fill at most 8 GiB; use fewer or smaller slots");
+    settings.board = {*address, read.has("sensor") ? read.number("sensor", 0, last_sensor) : 0};
 }
 
 // TOML reads a bare true or false as such, and users will try those.
@@ -205,6 +249,8 @@ void refuse_words_of_other_wires(const Reader &read, const Settings &settings) {
         only_on(key, read.has(key), {"rc", "ud"});
     for (const char *key : {"qkey", "multicast"})
         only_on(key, read.has(key), {"ud"});
+    for (const char *key : {"stride", "numbering", "board", "sensor"})
+        only_on(key, read.has(key), {"hsb"});
     only_on("reflect", settings.reflect, {"hsb", "rc", "ud"});
     only_on("metadata", settings.metadata, {"hsb"});
     only_on("direct", settings.direct == Direct::on, {"hsb"});
@@ -229,7 +275,7 @@ void read_network(const Words &words, Settings &settings) {
                                        "addresses or subnets such as 192.168.0.0/24");
     settings.listen = read.endpoint("listen", true);
     settings.dial = read.endpoint("dial", false);
-    settings.peer = Peer::from_words(words);
+    settings.peer = settings.board ? settings.board->peer() : Peer::from_words(words);
 
     if (settings.peer)
         settings.peer->check_for(settings.wire);
@@ -253,7 +299,7 @@ std::string list_text(const auto &items) {
 
 std::span<const Word> setting_words() { return all_words; }
 
-std::span<const Word> peer_words() { return setting_words().last(4); }
+std::span<const Word> peer_words() { return setting_words().last(5); }
 
 std::optional<Peer> Peer::from_words(const Words &words) {
     const bool any = std::ranges::any_of(
@@ -271,6 +317,8 @@ Words Peer::to_words() const {
         {"peer", address.text()}, {"qpn", std::to_string(qpn)}, {"psn", std::to_string(psn)}};
     if (mtu != 0)
         words["mtu"] = std::to_string(mtu);
+    if (packet_size != 0)
+        words["packet_size"] = std::to_string(packet_size);
     return words;
 }
 
@@ -281,6 +329,8 @@ void Peer::check_for(lowlat_wire wire) const {
                         " is not valid; use the peer's own address: only ud can send to a group");
     if (mtu != 0 && wire != LOWLAT_WIRE_RC)
         throw SettingFailure("mtu", "only the rc wire has it; leave it out");
+    if (packet_size != 0 && wire != LOWLAT_WIRE_HSB)
+        throw SettingFailure("packet_size", "only the hsb wire has it; leave it out");
 }
 
 Settings Settings::from_words(const Words &words) {
@@ -312,12 +362,16 @@ Settings Settings::from_words(const Words &words) {
     read_timing(words, settings);
 
     refuse_words_of_other_wires(read, settings);
+    read_frame_format(read, settings);
+    read_board(words, settings);
     read_network(words, settings);
     return settings;
 }
 
 Words Settings::to_words() const {
     Words words = peer ? peer->to_words() : Words{};
+    if (board)
+        words = {{"board", board->address.text()}, {"sensor", std::to_string(board->sensor)}};
     words["wire"] = wire_name(wire);
     words["engine"] = engine;
     words["device"] = device;
@@ -329,6 +383,8 @@ Words Settings::to_words() const {
     words["turnaround_budget"] = budget_ns != 0 ? write_duration(budget_ns) : "";
     words["reflect"] = reflect ? "true" : "";
     words["metadata"] = metadata ? "true" : "";
+    words["stride"] = stride != 0 ? std::to_string(stride) : "";
+    words["numbering"] = numbering != Numbering::psn ? numbering_name(numbering) : "";
     words["direct"] = direct != Direct::automatic ? direct_name(direct) : "";
     words["qkey"] = wire == LOWLAT_WIRE_UD ? fmt::format("{:#x}", qkey) : "";
     words["multicast"] = list_text(multicast);
@@ -346,24 +402,28 @@ bool Settings::same_resources(const Settings &other) const {
     Settings changed = *this;
     changed.user = other.user;
     changed.group = other.group;
+    changed.board = other.board;
     changed.peer = other.peer;
     changed.allow = other.allow;
     return changed == other;
 }
 
 lowlat_settings Settings::for_engine(uint32_t chosen_cpu) const {
-    return {.wire = wire,
-            .flags =
-                (reflect ? LOWLAT_SETTING_REFLECT : 0) | (metadata ? LOWLAT_SETTING_METADATA : 0) |
-                (direct == Direct::on ? LOWLAT_SETTING_DIRECT_ON : 0) |
-                (direct == Direct::off && wire == LOWLAT_WIRE_HSB ? LOWLAT_SETTING_DIRECT_OFF : 0),
-            .slots = slots,
-            .slot_size = slot_size,
-            .batch = batch,
-            .cpu = chosen_cpu,
-            .idle_ns = idle_ns,
-            .budget_ns = budget_ns,
-            .reserved = {}};
+    lowlat_settings result{};
+    result.wire = wire;
+    result.flags =
+        (reflect ? LOWLAT_SETTING_REFLECT : 0) | (metadata ? LOWLAT_SETTING_METADATA : 0) |
+        (numbering == Numbering::page ? LOWLAT_SETTING_PAGE_NUMBERING : 0) |
+        (direct == Direct::on ? LOWLAT_SETTING_DIRECT_ON : 0) |
+        (direct == Direct::off && wire == LOWLAT_WIRE_HSB ? LOWLAT_SETTING_DIRECT_OFF : 0);
+    result.slots = slots;
+    result.slot_size = slot_size;
+    result.batch = batch;
+    result.cpu = chosen_cpu;
+    result.idle_ns = idle_ns;
+    result.budget_ns = budget_ns;
+    result.stride = stride;
+    return result;
 }
 
 void check_channel_name(std::string_view name) {
@@ -384,6 +444,14 @@ Direct direct_of(const lowlat_settings &settings) {
 }
 
 std::string_view direct_name(Direct direct) { return direct_names.at(static_cast<size_t>(direct)); }
+
+Numbering numbering_of(const lowlat_settings &settings) {
+    return (settings.flags & LOWLAT_SETTING_PAGE_NUMBERING) != 0 ? Numbering::page : Numbering::psn;
+}
+
+std::string_view numbering_name(Numbering numbering) {
+    return numbering == Numbering::page ? "page" : "psn";
+}
 
 std::string_view wire_name(uint32_t wire) {
     return wire - 1 < wires.size() ? wires.at(wire - 1) : "unknown";

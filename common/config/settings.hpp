@@ -16,6 +16,9 @@ namespace lowlat {
 // Keys are spelled as in TOML: slot_size for --slot-size.
 using Words = std::map<std::string, std::string>;
 
+// On hsb, strides and the payloads of full packets are multiples of this.
+inline constexpr uint32_t hsb_alignment = 128;
+
 struct Word {
     enum class Type { text, number, flag };
 
@@ -47,9 +50,10 @@ struct Peer {
     Address address;
     uint32_t qpn = 0;
     uint32_t psn = 0;
-    uint32_t mtu = 0; // 0: the port's
+    uint32_t mtu = 0;         // 0: the port's
+    uint32_t packet_size = 0; // on hsb, of its full packets; 0: unknown
 
-    // From the words peer, qpn, psn and mtu; nothing if none of them is there.
+    // From the words of peer_words(); nothing if none of them is there.
     static std::optional<Peer> from_words(const Words &words);
     // The same, where a peer is required and no other word is allowed.
     static Peer from_only_words(const Words &words);
@@ -58,6 +62,19 @@ struct Peer {
 
     bool operator==(const Peer &) const = default;
 };
+
+// The stream of a Sensor Bridge that lowlatd programs.
+struct BoardSensor {
+    Address address;
+    uint32_t sensor = 0;
+
+    [[nodiscard]] Peer peer() const { return {address, 2 * (sensor + 1)}; }
+
+    bool operator==(const BoardSensor &) const = default;
+};
+
+// What an hsb peer puts in the immediate: the page with the PSN, or the page alone.
+enum class Numbering { psn, page };
 
 // Whether an hsb channel drives a ConnectX's queues without verbs.
 enum class Direct { automatic, on, off };
@@ -68,12 +85,14 @@ struct Settings {
     std::string device; // empty: the host's only one
     uint32_t slots = 1024;
     uint32_t slot_size = 4096;
+    uint32_t stride = 0; // 0: the least
     std::optional<uint32_t> cpu;
     uint32_t batch = 16;
     uint64_t idle_ns = 1'000'000'000;
     uint64_t budget_ns = 0;
     bool reflect = false;
     bool metadata = false;
+    Numbering numbering = Numbering::psn;
     Direct direct = Direct::automatic;
     uint32_t qkey = 0x11111111; // as the usual test programs have it
     uint32_t traffic_class = 0;
@@ -82,7 +101,8 @@ struct Settings {
     std::vector<Subnet> allow; // empty: the subnet of the address that was dialled
     std::string user;
     std::string group;
-    std::optional<Peer> peer;
+    std::optional<BoardSensor> board;
+    std::optional<Peer> peer; // with a board, the one that it implies
 
     static Settings from_words(const Words &words);
     [[nodiscard]] Words to_words() const;
@@ -98,6 +118,8 @@ struct Settings {
 void check_channel_name(std::string_view name);
 Direct direct_of(const lowlat_settings &settings);
 std::string_view direct_name(Direct direct);
+Numbering numbering_of(const lowlat_settings &settings);
+std::string_view numbering_name(Numbering numbering);
 std::string_view wire_name(uint32_t wire);
 std::string_view state_name(uint32_t state);
 

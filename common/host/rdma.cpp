@@ -118,6 +118,22 @@ RdmaPort read_rdma_port(const std::string &device) {
     return sys::Files().exists(folder + "/parent") ? ask_verbs(device) : read_sysfs(device, folder);
 }
 
+bool RdmaPort::is_on(uint32_t interface) const {
+    return std::ranges::find(gids, interface, &Gid::interface) != gids.end();
+}
+
+std::optional<std::string> rdma_device_on(uint32_t interface) {
+    for (const std::string &device : rdma_devices()) {
+        try {
+            if (read_rdma_port(device).is_on(interface))
+                return device;
+        } catch (const Failure &) {
+            continue; // It is not in Ethernet mode, or has just gone.
+        }
+    }
+    return std::nullopt;
+}
+
 std::vector<Gid> rank_gids(std::vector<Gid> gids, const std::optional<Address> &peer) {
     std::erase_if(gids, [&](const Gid &gid) {
         return peer && (gid.address.is_ipv4() != peer->is_ipv4() ||

@@ -32,12 +32,18 @@ VerbsContext open_device(const std::string &device);
 struct RdmaPort {
     std::vector<Gid> gids; // those of RoCEv2
     uint32_t mtu = 0;      // the largest path MTU that its link allows
+
+    // That of its first GID, or 0. Other GIDs may be on VLANs above it.
+    [[nodiscard]] uint32_t interface() const { return gids.empty() ? 0 : gids.front().interface; }
+    [[nodiscard]] bool is_on(uint32_t interface) const;
 };
 
 RdmaPort read_rdma_port(const std::string &device);
 inline std::vector<Gid> roce_v2_gids(const std::string &device) {
     return read_rdma_port(device).gids;
 }
+
+std::optional<std::string> rdma_device_on(uint32_t interface);
 
 // Those that could reach `peer`, nearest first. With no peer: all, IPv4 first and link-local last.
 std::vector<Gid> rank_gids(std::vector<Gid> gids, const std::optional<Address> &peer);

@@ -4,6 +4,7 @@
 #include "common/config/settings.hpp"
 #include "common/report/datapath.hpp"
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 
@@ -51,6 +52,15 @@ std::optional<Holder> Observed::attached() const {
                   printable(command)};
 }
 
+uint64_t Observed::good_messages() const {
+    const uint64_t dropped = count(LOWLAT_C_RX_DROPPED);
+    return count(LOWLAT_C_RX_MESSAGES) + dropped - std::min(dropped, count(LOWLAT_C_RX_INVALID));
+}
+
+bool Observed::had_message_within(uint64_t ns) const {
+    return counters[LOWLAT_C_LAST_MESSAGE_AGE_NS].value_or(UINT64_MAX) <= ns;
+}
+
 ChannelStats Observed::stats() const {
     return {.name = name,
             .state = std::string(state_name(state)),
@@ -94,8 +104,10 @@ ChannelInfo Observed::info() const {
     info.turnaround_budget_ns = unless(0, settings.budget_ns);
     info.reflect = (settings.flags & LOWLAT_SETTING_REFLECT) != 0;
     info.metadata = (settings.flags & LOWLAT_SETTING_METADATA) != 0;
-    if (settings.wire == LOWLAT_WIRE_HSB)
+    if (settings.wire == LOWLAT_WIRE_HSB) {
         info.direct = direct_name(direct_of(settings));
+        info.numbering = numbering_name(numbering_of(settings));
+    }
     if (completion_error)
         info.completion_error = describe(*completion_error);
     info.memory_bytes = memory_size;

@@ -39,6 +39,12 @@ struct Observed {
     std::vector<lowlat_worst> worst;
 
     [[nodiscard]] std::optional<Holder> attached() const;
+    [[nodiscard]] uint64_t count(lowlat_counter counter) const {
+        return counters.at(counter).value_or(0);
+    }
+    // Those that arrived and were valid, whether or not they were delivered.
+    [[nodiscard]] uint64_t good_messages() const;
+    [[nodiscard]] bool had_message_within(uint64_t ns) const;
     [[nodiscard]] ChannelStats stats() const;
 
     // All but what only lowlatd knows.

@@ -96,6 +96,9 @@ void write_descriptions(Writer &out, const std::vector<ChannelStats> &channels) 
     out.family("channel_generation", "It rises when the QP number or the rkey changes.");
     for (const auto &each : channels)
         out.sample(labels_of(each), each.generation);
+    out.family("channel_needs_reprogramming", "1 while the peer lacks this QP number or rkey.");
+    for (const auto &each : channels)
+        out.sample(labels_of(each), each.needs_reprogramming ? 1 : 0);
     out.family("channel_attached", "1 if an application holds the channel.");
     for (const auto &each : channels)
         out.sample(labels_of(each), each.attached ? 1 : 0);

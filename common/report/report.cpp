@@ -34,8 +34,8 @@ void fields(Is<ChannelStats> auto &record, auto visit) {
     FIELD(rx_lost), FIELD(rx_dropped), FIELD(rx_overrun), FIELD(rx_resyncs), FIELD(rx_invalid);
     FIELD(rx_bytes), FIELD(tx_bytes), FIELD(tx_failed), FIELD(qp_resets);
     FIELD(turnaround_budget_ns), FIELD(budget_misses), FIELD(backlog), FIELD(last_message_age_ns);
-    FIELD(longest_stall_ns), FIELD(empty_turns), FIELD(empty_turns_ns), FIELD(attached),
-        FIELD(turnaround);
+    FIELD(longest_stall_ns), FIELD(empty_turns), FIELD(empty_turns_ns), FIELD(attached);
+    FIELD(needs_reprogramming), FIELD(turnaround);
 }
 
 void fields(Is<ChannelInfo> auto &record, auto visit) {
@@ -46,7 +46,9 @@ void fields(Is<ChannelInfo> auto &record, auto visit) {
     FIELD(metadata), FIELD(mtu), FIELD(qkey), FIELD(traffic_class), FIELD(multicast);
     FIELD(direct), FIELD(datapath), FIELD(datapath_detail), FIELD(blueflame);
     FIELD(blueflame_tried), FIELD(blueflame_arrived), FIELD(completion_error);
-    FIELD(listen), FIELD(dial), FIELD(allow);
+    FIELD(listen), FIELD(dial), FIELD(allow), FIELD(numbering), FIELD(packet_size);
+    FIELD(board), FIELD(sensor), FIELD(needs_reprogramming), FIELD(warning);
+    FIELD(lent), FIELD(lent_from);
     FIELD(memory_bytes), FIELD(user), FIELD(group), FIELD(file), FIELD(attached);
 }
 

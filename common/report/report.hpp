@@ -50,6 +50,7 @@ struct ChannelStats {
 
     std::string name;
     std::string state;
+    bool needs_reprogramming = false;
     uint32_t generation = 0;
     std::string wire;
     std::optional<std::string> device;
@@ -65,7 +66,9 @@ struct ChannelStats {
 struct ChannelInfo {
     std::string name;
     std::string state;
-    std::optional<std::string> detail; // what is wrong, or awaited
+    std::optional<std::string> detail;  // what is wrong, or awaited
+    std::optional<std::string> warning; // on hsb: what an FPGA would do to messages of this size
+    bool needs_reprogramming = false;   // the peer lacks this QP number or rkey
     uint32_t generation = 0;
     std::string wire;
     std::string engine;
@@ -82,6 +85,10 @@ struct ChannelInfo {
 
     std::optional<std::string> peer, peer_mac;
     std::optional<uint32_t> peer_qpn, gid_index, mtu, qkey;
+    std::optional<std::string> board;
+    std::optional<uint32_t> sensor, packet_size;
+    bool lent = false;                    // the peer is a stand-in, such as lowlat-fpga
+    std::optional<std::string> lent_from; // the channel's own peer meanwhile
     uint32_t traffic_class = 0;
     std::optional<std::string> listen, dial, allow, multicast;
 
@@ -91,6 +98,7 @@ struct ChannelInfo {
     std::optional<uint64_t> turnaround_budget_ns;
     bool reflect = false;
     bool metadata = false;
+    std::optional<std::string> numbering; // on hsb: psn or page
 
     std::optional<std::string> direct;          // on hsb: auto, on or off, as it was set
     std::optional<std::string> datapath;        // with a device: direct or verbs

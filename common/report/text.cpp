@@ -29,6 +29,11 @@ std::string format_table(const std::vector<Row> &rows) {
     return text;
 }
 
+std::string note_on_reprogramming(const std::string &channel) {
+    return fmt::format("{0}: the peer needs reprogramming; see: lowlatctl channel show {0}\n",
+                       channel);
+}
+
 std::string format_histogram(std::span<const Bucket> buckets) {
     constexpr uint64_t widest_bar = 40;
     std::map<uint64_t, uint64_t> counts; // by the lower edge

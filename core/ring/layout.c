@@ -30,15 +30,35 @@ static __u64 power_of_two_from(__u64 least)
 	return power;
 }
 
+static __u32 least_hsb_stride(const struct lowlat_settings *settings)
+{
+	return align_up(settings->slot_size, LOWLAT_HSB_ALIGNMENT) +
+	       (settings->flags & LOWLAT_SETTING_METADATA ? LOWLAT_METADATA_SIZE : 0);
+}
+
+static bool stride_valid(const struct lowlat_settings *settings)
+{
+	return settings->wire == LOWLAT_WIRE_HSB && !(settings->stride % LOWLAT_HSB_ALIGNMENT) &&
+	       settings->stride >= least_hsb_stride(settings) &&
+	       settings->stride <= LOWLAT_MAX_STRIDE;
+}
+
+static bool reserved_is_zero(struct lowlat_settings settings)
+{
+	const __u64 *reserved = settings.reserved;
+
+	settings.stride = 0;
+	return !reserved[0] && !reserved[1] && !reserved[2] && !reserved[3];
+}
+
 bool lowlat_settings_valid(const struct lowlat_settings *settings)
 {
 	__u32 most_slots = LOWLAT_MAX_SLOTS, largest_slot = LOWLAT_MAX_SLOT_SIZE;
-	const __u64 *reserved = settings->reserved;
 	__u32 flags = LOWLAT_SETTING_REFLECT;
 
 	switch (settings->wire) {
 	case LOWLAT_WIRE_HSB:
-		flags |= LOWLAT_SETTING_METADATA;
+		flags |= LOWLAT_SETTING_METADATA | LOWLAT_SETTING_PAGE_NUMBERING;
 		flags |= settings->flags & LOWLAT_SETTING_DIRECT_ON ? LOWLAT_SETTING_DIRECT_ON :
 								      LOWLAT_SETTING_DIRECT_OFF;
 		most_slots = LOWLAT_MAX_HSB_SLOTS;
@@ -54,7 +74,9 @@ bool lowlat_settings_valid(const struct lowlat_settings *settings)
 	default:
 		return false;
 	}
-	if (settings->flags & ~flags || reserved[0] || reserved[1] || reserved[2] || reserved[3])
+	if (settings->flags & ~flags || !reserved_is_zero(*settings))
+		return false;
+	if (settings->stride && !stride_valid(settings))
 		return false;
 	if (settings->budget_ns && settings->idle_ns != LOWLAT_IDLE_NEVER)
 		return false;
@@ -76,12 +98,12 @@ static void plan_sizes(struct lowlat_layout *layout, const struct lowlat_setting
 	pair->slots = settings->slots;
 	pair->rx_slots = settings->slots + (settings->wire == LOWLAT_WIRE_UD ? UD_RESERVE : 0);
 	pair->slot_size = settings->slot_size;
-	pair->slot_stride = align_up(settings->slot_size,
-				     hsb ? LOWLAT_HSB_ALIGNMENT : sizeof(struct lowlat_rx_cell));
-	if (settings->flags & LOWLAT_SETTING_METADATA) {
-		pair->metadata_offset = pair->slot_stride;
-		pair->slot_stride += LOWLAT_METADATA_SIZE;
-	}
+	if (hsb)
+		pair->slot_stride = settings->stride ?: least_hsb_stride(settings);
+	else
+		pair->slot_stride = align_up(settings->slot_size, sizeof(struct lowlat_rx_cell));
+	if (settings->flags & LOWLAT_SETTING_METADATA)
+		pair->metadata_offset = align_up(settings->slot_size, LOWLAT_HSB_ALIGNMENT);
 
 	/* On hsb, deeper than the ring, so that frames beyond it are seen and counted. */
 	if (hsb)

@@ -8,6 +8,9 @@
 /* Receives are posted after a reply, where that delays nothing, or else once this many are owed. */
 #define REPOST_AT_LATEST	(12 * LOWLAT_REPOST_BATCH)
 
+/* In the metadata, a big-endian number of 64 bits. */
+#define BYTES_WRITTEN_AT	24
+
 /* Counts what is odd about a completion. Returns whether it is a frame all the same. */
 static __attribute__((__noinline__)) LOWLAT_COLD bool take_surprise(struct lowlat_engine *engine,
 								    __u32 index)
@@ -36,7 +39,7 @@ static __attribute__((__noinline__)) LOWLAT_COLD bool take_surprise(struct lowla
 	return !surprise.invalid;
 }
 
-/* Returns whether completion @index is a frame. Its length is then in engine->hsb. */
+/* Returns whether completion @index is a frame. */
 static __always_inline bool take_frame(struct lowlat_engine *engine, enum lowlat_nic_kind kind,
 				       __u32 index, __u32 *page)
 {
@@ -46,6 +49,26 @@ static __always_inline bool take_frame(struct lowlat_engine *engine, enum lowlat
 	return likely(arrival.is_write &&
 		      lowlat_hsb_follows(&engine->hsb, arrival.immediate, arrival.length)) ||
 	       take_surprise(engine, index);
+}
+
+/* What the metadata after a frame says that was written, if that fits. */
+static __u32 length_in_metadata(const struct lowlat_engine *engine, const __u8 *slot)
+{
+	const __u8 *field = slot + engine->layout.pair.metadata_offset + BYTES_WRITTEN_AT;
+	__u64 length = 0;
+	__u32 i;
+
+	for (i = 0; i < sizeof(length); i++)
+		length = length << 8 | lowlat_load(&field[i]);
+	return length && length < engine->hsb.length ? length : engine->hsb.length;
+}
+
+/* Of the frame that was taken last. */
+static __always_inline __u32 frame_length(const struct lowlat_engine *engine, const __u8 *slot)
+{
+	if (unlikely(engine->hsb.shape.metadata))
+		return length_in_metadata(engine, slot);
+	return engine->hsb.length;
 }
 
 static __always_inline void repost_receives(struct lowlat_engine *engine, enum lowlat_nic_kind kind,
@@ -116,6 +139,7 @@ static __always_inline void deliver_frames(struct lowlat_engine *engine, enum lo
 		rx_reserve(rx, lowlat_min(count, rx_room(rx)));
 	for (i = 0; i < count; i++) {
 		struct lowlat_delivery *delivery;
+		__u32 length;
 
 		if (unlikely(!take_frame(engine, kind, i, &page)))
 			continue;
@@ -123,9 +147,10 @@ static __always_inline void deliver_frames(struct lowlat_engine *engine, enum lo
 			drop_message(engine);
 			continue;
 		}
+		length = frame_length(engine, rx_slot(rx, page));
 		delivery = rx_fill(rx, tagged, (struct rx_message){
 			.payload = rx_slot(rx, page),
-			.length = hsb->length,
+			.length = length,
 			.slot = page,
 			.arrival_ns = now,
 		});
@@ -133,7 +158,7 @@ static __always_inline void deliver_frames(struct lowlat_engine *engine, enum lo
 			rx_publish_next(rx);
 		delivery->position = hsb->position;
 		turnaround_begin(engine, delivery, now);
-		tally_add(&tally, hsb->length);
+		tally_add(&tally, length);
 	}
 
 	if (unlikely(oldest_is_overrun(engine)))
@@ -243,7 +268,7 @@ static __always_inline bool reflect_frames(struct lowlat_engine *engine, enum lo
 		if (unlikely(!take_frame(engine, kind, i, &page)))
 			continue;
 		send.payload = rx_slot(&engine->rx, page);
-		send.length = engine->hsb.length;
+		send.length = frame_length(engine, rx_slot(&engine->rx, page));
 		nic_send(nic, kind, &burst, &send, false, engine->tx.next);
 	}
 

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
-#include <lowlat/abi/memory.h>
-
 #include "core/wire/hsb_numbering.h"
 
 /* Up to this many frames, a forward step of the PSN is believed without other evidence. */
@@ -12,135 +10,203 @@
 /* With frames of this many packets, a modest loss can wrap the 20 bits of the PSN. */
 #define LONG_FRAME_PACKETS	128
 #define MOST_LAPS_SOUGHT	32
-#define LARGEST_PACKET		4096
 
-/* A frame has several packets if the rest of it, before the last, is whole packets. */
-static bool is_last_of_many(const struct lowlat_hsb *hsb, __u32 tail)
+/* A frame, and how far the two counters have moved since the frame before. */
+struct step {
+	__u32 psn;
+	__u32 page;
+	__u32 tail;
+	__u32 packets;
+	__u32 pages;			/* 1 to a whole lap: the same page again is overwritten */
+};
+
+/* What a step most likely means. */
+struct reading {
+	__u32 frames;			/* 1 and those lost, or 0 if the numbering restarted */
+	__u32 packets;			/* in this frame */
+	bool guessed;			/* the step did not show "packets" */
+};
+
+static bool pages_agree(const struct lowlat_hsb *hsb, const struct step *step, __u32 frames)
 {
-	if (hsb->metadata)
-		return tail == LOWLAT_METADATA_SIZE;
-	return tail && tail < hsb->frame_size && !((hsb->frame_size - tail) % LOWLAT_HSB_ALIGNMENT);
+	return frames % hsb->pages == step->pages % hsb->pages;
 }
 
-/* The packet size is the FPGA's secret, so learn it from how both counters move. */
-static void learn_packets_per_frame(struct lowlat_hsb *hsb, __u32 packets, __u32 page_step)
+static bool has_just_passed_zero(const struct lowlat_hsb *hsb, const struct step *step,
+				 __u32 per_frame)
 {
-	__u32 known = hsb->packets_per_frame;
-	__u32 most = hsb->frame_size / LOWLAT_HSB_ALIGNMENT + 2;
+	return step->psn < lowlat_hsb_last_psn(hsb) && step->psn / per_frame < JUST_AFTER_RESET;
+}
 
-	if (known > 1 && !(packets % known) &&
-	    packets / known % hsb->pages == page_step % hsb->pages)
-		return;
-	if (!(packets % page_step) && packets / page_step <= most)
-		hsb->packets_per_frame = packets / page_step;
+/* Whether the page fits a count from zero, and not the step. */
+static bool counts_from_zero(const struct lowlat_hsb *hsb, const struct step *step,
+			     struct reading reading)
+{
+	return has_just_passed_zero(hsb, step, reading.packets) &&
+	       step->page == step->psn / reading.packets % hsb->pages &&
+	       !pages_agree(hsb, step, reading.frames);
 }
 
 /* A reset in the upper half of the PSN's range looks like a long step forward. */
-static bool is_restart(const struct lowlat_hsb *hsb, __u32 psn, __u32 page, __u32 frames,
-		       bool pages_agree)
+static bool is_restart(const struct lowlat_hsb *hsb, const struct step *step,
+		       struct reading reading)
 {
-	__u32 since_zero = psn / hsb->packets_per_frame;
-	bool near_zero = psn < lowlat_hsb_last_psn(hsb) && since_zero < JUST_AFTER_RESET;
-
-	if (frames > PLAUSIBLE_LOSS)
-		return near_zero || !pages_agree;
-	return near_zero && !pages_agree && page == since_zero % hsb->pages;
+	if (reading.frames <= PLAUSIBLE_LOSS)
+		return counts_from_zero(hsb, step, reading);
+	return has_just_passed_zero(hsb, step, reading.packets) ||
+	       !pages_agree(hsb, step, reading.frames);
 }
 
-/* How many packets a frame has if they are of @size bytes, or 0 if its @tail rules that out. */
-static __u32 packets_of_size(const struct lowlat_hsb *hsb, __u32 size, __u32 tail)
+/* The fewest long frames of @per_frame packets that move both counters just so, or 0. */
+static __u32 long_frames_that_fit(const struct lowlat_hsb *hsb, const struct step *step,
+				  __u32 per_frame)
 {
-	__u32 packets = (hsb->frame_size + size - 1) / size;
-
-	if (hsb->metadata)
-		return packets + 1;
-	return hsb->frame_size - (packets - 1) * size == tail ? packets : 0;
-}
-
-/* The fewest frames of @per_frame packets that move both counters just so, or 0. */
-static __u32 frames_that_fit(const struct lowlat_hsb *hsb, __u32 per_frame, __u32 packets,
-			     __u32 page_step)
-{
-	__u32 laps, frames = page_step;
+	__u32 laps, frames = step->pages;
 
 	if (per_frame < LONG_FRAME_PACKETS)
 		return 0;
 	for (laps = 0; laps < MOST_LAPS_SOUGHT && frames <= PLAUSIBLE_LOSS; laps++) {
-		if (!((frames * per_frame - packets) & LOWLAT_HSB_PSN_MASK))
+		if (!((frames * per_frame - step->packets) & LOWLAT_HSB_PSN_MASK))
 			return frames;
 		frames += hsb->pages;
 	}
 	return 0;
 }
 
-static __u32 long_frames_since_last(struct lowlat_hsb *hsb, __u32 packets, __u32 page_step,
-				    __u32 tail)
+static struct reading read_long_frames(const struct lowlat_hsb *hsb, const struct step *step)
 {
-	__u32 size, fewest = 0;
+	struct reading fewest = { 0, hsb->packets_per_frame };
+	__u32 size;
 
-	if (hsb->packets_per_frame > 1)
-		return frames_that_fit(hsb, hsb->packets_per_frame, packets, page_step);
-	for (size = LOWLAT_HSB_ALIGNMENT; size <= LARGEST_PACKET; size += LOWLAT_HSB_ALIGNMENT) {
-		__u32 per_frame = packets_of_size(hsb, size, tail);
-		__u32 frames = frames_that_fit(hsb, per_frame, packets, page_step);
+	if (step->tail == hsb->expected_tail)
+		fewest.frames = long_frames_that_fit(hsb, step, fewest.packets);
+	if (fewest.frames)
+		return fewest;
+	for (size = LOWLAT_HSB_ALIGNMENT; size <= LOWLAT_MAX_PACKET_SIZE;
+	     size += LOWLAT_HSB_ALIGNMENT) {
+		__u32 per_frame = lowlat_hsb_packets_of_size(&hsb->shape, size, step->tail);
+		__u32 frames = long_frames_that_fit(hsb, step, per_frame);
 
-		if (frames && (!fewest || frames < fewest)) {
-			fewest = frames;
-			hsb->packets_per_frame = per_frame;
-		}
+		if (frames && (!fewest.frames || frames < fewest.frames))
+			fewest = (struct reading){ frames, per_frame };
 	}
 	return fewest;
 }
 
-/* Returns how many frames on from the last this one is, or 0 if the numbering restarted. */
-static __u32 frames_since_last(struct lowlat_hsb *hsb, __u32 psn, __u32 page, __u32 page_step,
-			       __u32 tail)
+static bool continues_alike(const struct lowlat_hsb *hsb, const struct step *step)
 {
-	__u32 packets = (psn - lowlat_hsb_last_psn(hsb)) & LOWLAT_HSB_PSN_MASK;
-	bool many = is_last_of_many(hsb, tail) && page < hsb->pages;
-	__u32 frames = many ? long_frames_since_last(hsb, packets, page_step, tail) : 0;
+	__u32 per_frame = hsb->packets_per_frame;
 
-	if (frames)
-		return frames;
-	if (!packets || packets > LOWLAT_HSB_PSN_MASK / 2)
-		return 0;
-	if (many)
-		learn_packets_per_frame(hsb, packets, page_step);
+	/* For a short tail, a guess of one packet is only the lack of a better one. */
+	if (per_frame == 1 && hsb->guessed_at == hsb->position &&
+	    step->tail < hsb->shape.frame_size)
+		return false;
+	return step->tail == hsb->expected_tail && !(step->packets % per_frame) &&
+	       pages_agree(hsb, step, step->packets / per_frame);
+}
 
-	frames = (packets + hsb->packets_per_frame - 1) / hsb->packets_per_frame;
-	if (is_restart(hsb, psn, page, frames, frames % hsb->pages == page_step % hsb->pages))
-		return 0;
-	return frames;
+/* Whether the frames that the page counted share the packets equally. */
+static bool shows_packets(const struct lowlat_hsb *hsb, const struct step *step)
+{
+	__u32 per_frame = step->packets / step->pages;
+
+	if (step->packets % step->pages)
+		return false;
+	if (per_frame == 1)
+		return true;
+	return (step->pages == 1 || step->tail == hsb->expected_tail) &&
+	       lowlat_hsb_length_of(&hsb->shape, per_frame, step->tail);
+}
+
+static struct reading read_by_guess(const struct step *step, __u32 per_frame)
+{
+	return (struct reading){ (step->packets + per_frame - 1) / per_frame, per_frame, true };
+}
+
+static struct reading read_valid_step(const struct lowlat_hsb *hsb, const struct step *step)
+{
+	__u32 guess = lowlat_hsb_guess_packets(&hsb->shape, step->tail);
+	const struct reading restart = { 0, guess, true };
+	struct reading reading = read_long_frames(hsb, step);
+
+	if (reading.frames)
+		return reading;
+	if (!step->packets || step->packets > LOWLAT_HSB_PSN_MASK / 2)
+		return restart;
+
+	if (continues_alike(hsb, step))
+		reading.frames = step->packets / reading.packets;
+	else if (shows_packets(hsb, step))
+		reading = (struct reading){ step->pages, step->packets / step->pages };
+	else
+		reading = read_by_guess(step,
+					step->tail == hsb->expected_tail ? reading.packets : guess);
+
+	/* If the frames differ in length from the guess, only the page has counted them. */
+	if (reading.guessed && !counts_from_zero(hsb, step, reading) &&
+	    step->packets > step->pages &&
+	    step->packets <= (__u64)step->pages * lowlat_hsb_most_packets(&hsb->shape))
+		reading.frames = step->pages;
+	return is_restart(hsb, step, reading) ? restart : reading;
+}
+
+/* Its page or its tail means nothing, so it is taken to be like the frames before. */
+static struct reading read_invalid_step(const struct lowlat_hsb *hsb, const struct step *step)
+{
+	struct reading reading = read_by_guess(step, hsb->packets_per_frame);
+
+	if (step->packets > LOWLAT_HSB_PSN_MASK / 2 || is_restart(hsb, step, reading))
+		reading.frames = 0;
+	return reading;
+}
+
+static struct reading read_step(const struct lowlat_hsb *hsb, const struct step *step, bool invalid)
+{
+	if (!hsb->started || hsb->page_only)
+		return (struct reading){
+			.frames = step->pages,
+			.packets = invalid ? 1 : lowlat_hsb_guess_packets(&hsb->shape, step->tail),
+			.guessed = true,
+		};
+	return invalid ? read_invalid_step(hsb, step) : read_valid_step(hsb, step);
+}
+
+/* An overrun must never go unseen, so in doubt each packet counts as a frame if it can. */
+static __u32 slots_passed(const struct lowlat_hsb *hsb, const struct step *step,
+			  struct reading reading)
+{
+	if (reading.frames == 0)
+		return step->pages;
+	if (reading.guessed && hsb->started && !hsb->page_only &&
+	    pages_agree(hsb, step, step->packets) && step->packets > reading.frames)
+		return step->packets;
+	return reading.frames > step->pages ? reading.frames : step->pages;
 }
 
 struct lowlat_hsb_surprise lowlat_hsb_explain(struct lowlat_hsb *hsb, __u32 immediate, __u32 tail)
 {
-	struct lowlat_hsb_surprise surprise = { 0 };
+	struct step step = { lowlat_hsb_psn(immediate), lowlat_hsb_page(immediate), tail, 0, 1 };
+	bool in_ring = step.page < hsb->pages;
+	bool invalid = !in_ring || !lowlat_hsb_tail_fits(&hsb->shape, tail);
 	__u32 last_page = lowlat_hsb_last_page(hsb);
-	__u32 page = lowlat_hsb_page(immediate);
-	__u32 psn = lowlat_hsb_psn(immediate);
-	bool many = is_last_of_many(hsb, tail);
-	__u32 page_step = 1;
-	__u32 frames = 1;
+	struct reading reading;
 
-	surprise.invalid = page >= hsb->pages || (hsb->metadata ? !many : tail > hsb->frame_size);
-	if (!hsb->started || (!many && !surprise.invalid))
-		hsb->packets_per_frame = 1;
+	step.packets = (step.psn - lowlat_hsb_last_psn(hsb)) & LOWLAT_HSB_PSN_MASK;
+	if (hsb->started && in_ring)
+		step.pages = (step.page + hsb->pages - last_page - 1) % hsb->pages + 1;
+	reading = read_step(hsb, &step, invalid);
 
-	if (hsb->started) {
-		/* From 1 to a whole lap: the same page again has been overwritten. */
-		if (page < hsb->pages)
-			page_step = (page + hsb->pages - last_page - 1) % hsb->pages + 1;
-		frames = frames_since_last(hsb, psn, page, page_step, tail);
-		surprise.resync = !frames;
-		surprise.lost = frames ? frames - 1 : 0;
-	}
-
+	hsb->position += slots_passed(hsb, &step, reading);
 	hsb->started = true;
-	hsb->position += frames > page_step ? frames : page_step;
-	hsb->length = many ? hsb->frame_size : tail;
-	hsb->expected_tail = surprise.invalid ? 0 : tail;
-	hsb->step = hsb->packets_per_frame << LOWLAT_HSB_PAGE_BITS | 1;
-	lowlat_hsb_accept(hsb, psn, page < hsb->pages ? page : (last_page + frames) % hsb->pages);
-	return surprise;
+	hsb->guessed_at = reading.guessed ? hsb->position : hsb->position - 1;
+	hsb->length = invalid ? 0 : lowlat_hsb_length_of(&hsb->shape, reading.packets, tail);
+	hsb->expected_tail = invalid ? 0 : tail;
+	hsb->packets_per_frame = hsb->page_only ? 0 : reading.packets;
+	lowlat_hsb_accept(hsb, step.psn,
+			  in_ring ? step.page : (last_page + reading.frames) % hsb->pages);
+	return (struct lowlat_hsb_surprise){
+		.lost = reading.frames ? reading.frames - 1 : 0,
+		.resync = !reading.frames,
+		.invalid = invalid,
+	};
 }

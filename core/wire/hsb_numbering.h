@@ -6,7 +6,7 @@
 #ifndef LOWLAT_CORE_HSB_NUMBERING_H
 #define LOWLAT_CORE_HSB_NUMBERING_H
 
-#include "core/ring/layout.h"
+#include "core/wire/hsb_shape.h"
 
 #define LOWLAT_HSB_PAGE_BITS	12
 #define LOWLAT_HSB_PAGE_MASK	((1U << LOWLAT_HSB_PAGE_BITS) - 1)
@@ -16,13 +16,13 @@ struct lowlat_hsb {
 	__u32 expected;			/* the immediate of the next frame, if none is lost */
 	__u32 expected_tail;		/* and its last packet's length; 0 before the first */
 	__u32 length;			/* of the latest frame */
-	__u32 packets_per_frame;
+	__u32 packets_per_frame;	/* the PSN's step to the next frame */
 	__u32 pages;
-	__u32 frame_size;
 	__u32 position;			/* slots that the FPGA has passed; wraps */
-	__u32 step;			/* from one immediate to the next, until the page wraps */
+	__u32 guessed_at;		/* equals "position" while no step has shown the packets */
 	bool started;
-	bool metadata;			/* the last packet is that, and not part of the frame */
+	bool page_only;			/* the immediate has no PSN */
+	struct lowlat_hsb_shape shape;
 };
 
 /* What was odd about a frame. */
@@ -51,7 +51,7 @@ static inline __u32 lowlat_hsb_last_page(const struct lowlat_hsb *hsb)
 
 static inline __u32 lowlat_hsb_last_psn(const struct lowlat_hsb *hsb)
 {
-	return lowlat_hsb_psn(hsb->expected - (hsb->step & ~LOWLAT_HSB_PAGE_MASK));
+	return lowlat_hsb_psn(hsb->expected - (hsb->packets_per_frame << LOWLAT_HSB_PAGE_BITS));
 }
 
 static inline void lowlat_hsb_accept(struct lowlat_hsb *hsb, __u32 psn, __u32 page)
@@ -67,6 +67,14 @@ static inline void lowlat_hsb_forget(struct lowlat_hsb *hsb)
 	hsb->started = false;
 	hsb->expected_tail = 0;
 	hsb->position += hsb->pages;
+}
+
+/* The next frame's length is worked out afresh. */
+static inline void lowlat_hsb_set_packet_sizes(struct lowlat_hsb *hsb,
+					       struct lowlat_packet_sizes sizes)
+{
+	hsb->shape.sizes = sizes;
+	hsb->expected_tail = 0;
 }
 
 /* Takes a frame that simply follows the last. If it returns false, call lowlat_hsb_explain(). */

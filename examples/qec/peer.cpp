@@ -55,9 +55,12 @@ public:
     }
 
     // It ends at the first shot that is not answered.
-    Tally run() && {
-        for (uint64_t shot = 0; shot < options_.shots && tally_.unanswered() == 0; shot++)
+    Tally run(const std::atomic<bool> &stop) && {
+        for (uint64_t shot = 0; shot < options_.shots && tally_.unanswered() == 0; shot++) {
+            if (stop)
+                throw Failure(Cause::failed, "stopped after {} shots", shot);
             run_shot(shot);
+        }
         std::ranges::sort(tally_.round_trips_ns);
         return std::move(tally_);
     }
@@ -237,7 +240,7 @@ int run_program(int argc, char **argv) {
     if (!options)
         return 0;
 
-    const fpga::Host host(options->channel, options->via);
+    fpga::Host host(options->channel, options->via);
     auto [target, channel_device] = host.read_target();
     constexpr uint32_t fewest_slots = 2 * logical_qubits * rounds;
     if (target.frame_size < message_size || target.pages < fewest_slots)
@@ -248,9 +251,10 @@ int run_program(int argc, char **argv) {
     const bool same_device = options->device.empty() && options->via.empty();
     fpga::Link link(choose_device(same_device ? channel_device : options->device, rdma_devices()),
                     target, static_cast<uint32_t>(fpga::Plan().packet_size));
-    host.connect(link.address(), link.qpn());
+    const auto &stop = fpga::catch_stop_signals();
+    const fpga::Loan loan(host, link);
 
-    const Tally tally = Experiment(link, target.pages, *options).run();
+    const Tally tally = Experiment(link, target.pages, *options).run(stop);
     if (options->json)
         print_json(tally);
     else

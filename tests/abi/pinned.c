@@ -37,6 +37,11 @@ FIELD(lowlat_settings, cpu, 20, 4);
 FIELD(lowlat_settings, idle_ns, 24, 8);
 FIELD(lowlat_settings, budget_ns, 32, 8);
 FIELD(lowlat_settings, reserved, 40, 32);
+FIELD(lowlat_settings, stride, 40, 4);
+
+SIZE(lowlat_packet_sizes, 8);
+FIELD(lowlat_packet_sizes, programmed, 0, 4);
+FIELD(lowlat_packet_sizes, link, 4, 4);
 
 SIZE(lowlat_holder, 24);
 FIELD(lowlat_holder, pid, 0, 4);
@@ -358,6 +363,12 @@ VALUE(LOWLAT_SETTING_DIRECT_ON, 4);
 VALUE(LOWLAT_SETTING_DIRECT_OFF, 8);
 VALUE(LOWLAT_A_DATAPATH, 22);
 VALUE(LOWLAT_A_COMPLETION_ERROR, 23);
+VALUE(LOWLAT_A_PACKET_SIZES, 24);
+VALUE(LOWLAT_CMD_SET_PACKET_SIZES, 10);
+VALUE(LOWLAT_SETTING_PAGE_NUMBERING, 16);
+VALUE(LOWLAT_MAX_STRIDE, 134217728);
+VALUE(LOWLAT_USUAL_PACKET_SIZE, 1408);
+VALUE(LOWLAT_MAX_PACKET_SIZE, 4096);
 
 SIZE(lowlat_completion_error, 8);
 FIELD(lowlat_completion_error, status, 0, 4);

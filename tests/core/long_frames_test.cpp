@@ -13,12 +13,13 @@ TEST_CASE("loss is counted in frames, though it wraps the PSN many times") {
     Random random(seed);
     const uint32_t packet = random.one_of({1408, 1408, 4096, 896});
     lowlat_hsb follower{};
-    follower.metadata = random.below(2) == 0;
+    follower.shape.metadata = random.below(2) == 0;
     follower.pages = random.one_of({2, 4, 7});
-    follower.frame_size = random.one_of({1U << 20U, 1920 * 1080 * 2, 12'345'679, 64U << 20U});
-    const uint32_t full_packets = (follower.frame_size - 1) / packet;
-    const uint32_t packets = full_packets + (follower.metadata ? 2 : 1);
-    const uint32_t tail = follower.metadata ? 128 : follower.frame_size - full_packets * packet;
+    follower.shape.frame_size = random.one_of({1U << 20U, 1920 * 1080 * 2, 12'345'679, 64U << 20U});
+    const uint32_t full_packets = (follower.shape.frame_size - 1) / packet;
+    const uint32_t packets = full_packets + (follower.shape.metadata ? 2 : 1);
+    const uint32_t tail =
+        follower.shape.metadata ? 128 : follower.shape.frame_size - full_packets * packet;
 
     uint32_t psn = random.word();
     for (uint32_t frame = 0, lost = 0; frame < 400; frame += 1 + lost) {
@@ -28,7 +29,9 @@ TEST_CASE("loss is counted in frames, though it wraps the PSN many times") {
             surprise = lowlat_hsb_explain(&follower, immediate, tail);
         REQUIRE((!surprise.invalid && !surprise.resync));
         REQUIRE(surprise.lost == lost);
-        REQUIRE(follower.length == follower.frame_size);
+        // Until the PSN has stepped, only the usual packet size shows that a frame is whole.
+        if (frame != 0 || packet == 1408)
+            REQUIRE(follower.length == follower.shape.frame_size);
         lost = frame == 0 || random.below(3) != 0 ? 0 : random.below(30);
     }
 }

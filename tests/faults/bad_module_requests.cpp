@@ -129,8 +129,9 @@ private:
 };
 
 NetlinkRequest spoilt_request(Random &random, const Module &module, const std::string &name) {
-    auto request = module.request(static_cast<uint8_t>(random.below(LOWLAT_CMD_ROUTE_EVENT + 2)),
-                                  random.below(16) == 0 ? NLM_F_DUMP : 0);
+    auto request =
+        module.request(static_cast<uint8_t>(random.below(LOWLAT_CMD_SET_PACKET_SIZES + 2)),
+                       random.below(16) == 0 ? NLM_F_DUMP : 0);
     std::vector<std::byte> noise(wild(random, LOWLAT_MAX_NOTE_SIZE) % 5000);
     scramble(random, noise);
 
@@ -140,6 +141,8 @@ NetlinkRequest spoilt_request(Random &random, const Module &module, const std::s
         request.add_value(LOWLAT_A_PATH, spoilt(random, some_path()));
     if (random.below(2) != 0)
         request.add_value(LOWLAT_A_ADDRESS, spoilt(random, some_group()));
+    if (random.below(2) != 0)
+        request.add_value(LOWLAT_A_PACKET_SIZES, spoilt(random, lowlat_packet_sizes{1408, 4096}));
     if (random.below(2) != 0)
         request.add(LOWLAT_A_NOTE, noise);
     if (random.below(8) == 0)

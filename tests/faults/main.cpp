@@ -19,6 +19,7 @@ constexpr std::array programs = {
     Program{"bad-bus", "SEED COUNT", 2, bad_bus},
     Program{"bad-ioctl", "SEED COUNT", 2, bad_ioctl},
     Program{"bad-netlink", "SEED COUNT", 2, bad_netlink},
+    Program{"board", "LINK", 1, board},
     Program{"burst", "CHANNEL COUNT", 2, burst},
     Program{"cycles", "ENGINE COUNT", 2, cycles},
     Program{"fail-allocations", "MODULE_FILE", 1, fail_allocations},

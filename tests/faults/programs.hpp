@@ -10,6 +10,7 @@ void bad_attach(const Arguments &arguments);
 void bad_bus(const Arguments &arguments);
 void bad_ioctl(const Arguments &arguments);
 void bad_netlink(const Arguments &arguments);
+void board(const Arguments &arguments);
 void burst(const Arguments &arguments);
 void cycles(const Arguments &arguments);
 void fail_allocations(const Arguments &arguments);

@@ -18,21 +18,6 @@ constexpr size_t ip_at = 14;
 constexpr size_t udp_at = ip_at + 20;
 constexpr size_t transport_at = udp_at + 8;
 constexpr uint16_t roce_port = 4791;
-constexpr uint64_t host_mac = 0x020000000001;
-constexpr uint64_t fpga_mac = 0x020000000002;
-
-void put(Bytes &bytes, std::initializer_list<std::pair<size_t, uint64_t>> fields) {
-    for (auto [size, value] : fields)
-        while (size-- != 0)
-            bytes.push_back(static_cast<uint8_t>(value >> (8 * size)));
-}
-
-uint64_t get(const Bytes &bytes, size_t at, size_t size) {
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++)
-        value = value << 8U | bytes.at(at + i);
-    return value;
-}
 
 // CRC-32 from the IP header on, after eight bytes of ones, with what routers change set to ones.
 uint32_t invariant_crc(Bytes packet) {
@@ -43,11 +28,11 @@ uint32_t invariant_crc(Bytes packet) {
     return static_cast<uint32_t>(crc32_z(0, &packet[ip_at - 8], packet.size() - (ip_at - 8)));
 }
 
-Bytes packet_around(const Bytes &transport) {
+Bytes packet_around(const Bytes &transport, uint64_t to_mac, uint64_t to_address) {
     Bytes packet;
-    put(packet, {{6, host_mac}, {6, fpga_mac}, {2, ETH_P_IP}});
+    put(packet, {{6, to_mac}, {6, fpga_mac}, {2, ETH_P_IP}});
     put(packet, {{2, 0x4500}, {2, 32 + transport.size()}, {4, 0x4000}, {1, 64}, {1, IPPROTO_UDP}});
-    put(packet, {{2, 0}, {4, 0xc6336402}, {4, 0xc6336401}});
+    put(packet, {{2, 0}, {4, 0xc6336402}, {4, to_address}});
     uint64_t sum = 0;
     for (size_t at = ip_at; at < udp_at; at += 2)
         sum += get(packet, at, 2);
@@ -71,8 +56,9 @@ Bytes transport_of(const Packet &packet) {
     put(bytes, {{1, static_cast<uint8_t>(packet.opcode)}, {1, 0}, {2, 0xffff}});
     put(bytes, {{4, packet.qpn}, {4, packet.psn & 0xffffffU}});
     if (is(Opcode::rc_flush))
-        put(bytes, {{4, 0}}); // of nothing, which needs no access
-    if (is(Opcode::rc_write, Opcode::rc_read, Opcode::rc_flush, Opcode::uc_write_with_immediate))
+        put(bytes, {{4, 0x10}}); // to no place, which needs no access, and of the whole region
+    if (is(Opcode::rc_write, Opcode::rc_read, Opcode::rc_flush, Opcode::uc_write,
+           Opcode::uc_write_with_immediate))
         put(bytes, {{8, packet.address}, {4, packet.key}, {4, packet.payload.size()}});
     if (is(Opcode::ud_send_with_immediate))
         put(bytes, {{4, packet.key}, {4, Packet::own_qpn}});
@@ -84,6 +70,19 @@ Bytes transport_of(const Packet &packet) {
 }
 
 } // namespace
+
+void put(Bytes &bytes, std::initializer_list<std::pair<size_t, uint64_t>> fields) {
+    for (auto [size, value] : fields)
+        while (size-- != 0)
+            bytes.push_back(static_cast<uint8_t>(value >> (8 * size)));
+}
+
+uint64_t get(const Bytes &bytes, size_t at, size_t size) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        value = value << 8U | bytes.at(at + i);
+    return value;
+}
 
 Packet frame(uint64_t qpn, uint64_t rkey, uint64_t psn, uint64_t page) {
     Bytes payload;
@@ -113,22 +112,28 @@ Wire::Wire(const std::string &interface, bool listens)
 }
 
 bool Wire::send(const Packet &packet) const {
-    const Bytes bytes = packet_around(transport_of(packet));
+    const Bytes bytes = packet_around(transport_of(packet), packet.to_mac, packet.to_address);
     return ::send(socket_.get(), bytes.data(), bytes.size(), 0) > 0;
 }
 
 std::optional<Bytes> Wire::receive() const {
+    const auto send = receive_send(20'000);
+    return send && send->qpn == Packet::own_qpn ? std::optional(send->payload) : std::nullopt;
+}
+
+std::optional<Packet> Wire::receive_send(int timeout_ms) const {
     pollfd readable{socket_.get(), POLLIN, 0};
-    while (poll(&readable, 1, 20'000) == 1) {
-        Bytes packet(2048);
+    while (poll(&readable, 1, timeout_ms) == 1) {
+        Bytes packet(4200);
         packet.resize(static_cast<size_t>(
             check_call(recv(socket_.get(), packet.data(), packet.size(), 0), "recv")));
         if (packet.at(ip_at + 9) != IPPROTO_UDP || get(packet, udp_at + 2, 2) != roce_port)
             continue;
-        if (get(packet, 0, 6) != fpga_mac || Opcode{packet.at(transport_at)} != Opcode::uc_send ||
-            get(packet, transport_at + 5, 3) != Packet::own_qpn)
+        if (get(packet, 0, 6) != fpga_mac || Opcode{packet.at(transport_at)} != Opcode::uc_send)
             break;
-        return Bytes(packet.begin() + transport_at + 12, packet.end() - 4);
+        return Packet{.opcode = Opcode::uc_send,
+                      .qpn = get(packet, transport_at + 5, 3),
+                      .payload = {packet.begin() + transport_at + 12, packet.end() - 4}};
     }
     return std::nullopt;
 }

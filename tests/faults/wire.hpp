@@ -14,12 +14,19 @@ namespace lowlat::test {
 
 using Bytes = std::vector<uint8_t>;
 
+constexpr uint64_t fpga_mac = 0x020000000002;
+
+// Big-endian numbers. Each field is a size and a value.
+void put(Bytes &bytes, std::initializer_list<std::pair<size_t, uint64_t>> fields);
+uint64_t get(const Bytes &bytes, size_t at, size_t size);
+
 enum class Opcode : uint8_t {
     rc_send = 0x04,
     rc_write = 0x0a,
     rc_read = 0x0c,
     rc_flush = 0x1c,
     uc_send = 0x24,
+    uc_write = 0x2a,
     uc_write_with_immediate = 0x2b,
     ud_send_with_immediate = 0x65,
 };
@@ -34,6 +41,8 @@ struct Packet {
     uint64_t key = 0; // an rkey or a Q_Key
     uint64_t immediate = 0;
     Bytes payload; // whole words
+    uint64_t to_mac = 0x020000000001;
+    uint64_t to_address = 0xc6336401;
 };
 
 // As a Sensor Bridge writes it, with a payload that tells it from others.
@@ -48,7 +57,9 @@ public:
     // Returns false while the link is down.
     [[nodiscard]] bool send(const Packet &packet) const;
 
-    // The payload of the next packet, if that is a UC send to us.
+    // The QP number and the payload of the next RoCE packet, if that is a UC send to us.
+    [[nodiscard]] std::optional<Packet> receive_send(int timeout_ms) const;
+    // The payload, if it is for Packet::own_qpn.
     [[nodiscard]] std::optional<Bytes> receive() const;
 
 private:

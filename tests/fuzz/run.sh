@@ -8,12 +8,12 @@
 here=$ROOT/tests/fuzz
 out=$BUILD/fuzz
 field=${LOWLAT_FIELD:-$ROOT/../shared/field}
-declare -A seeded_runs=([config]=20000 [doctor]=3000 [greeting]=10000 [sensor]=100000 [units]=20000)
-declare -A longest_input=([config]=1024 [doctor]=8192 [greeting]=8400 [sensor]=1100 [units]=1024)
+declare -A seeded_runs=([board]=20000 [config]=20000 [doctor]=3000 [greeting]=10000 [sensor]=100000 [units]=20000)
+declare -A longest_input=([board]=1024 [config]=1024 [doctor]=8192 [greeting]=8400 [sensor]=1100 [units]=1024)
 
 seconds=${1:-}
 targets=("${@:2}")
-[ ${#targets[@]} -gt 0 ] || targets=(config doctor greeting sensor units)
+[ ${#targets[@]} -gt 0 ] || targets=(board config doctor greeting sensor units)
 [[ $# -eq 0 || $seconds =~ ^[1-9][0-9]{0,7}$ ]] || die "'$seconds' is not valid; use a number of seconds" 2
 for name in "${targets[@]}"; do
     [[ -n $name && -n ${seeded_runs[$name]:-} ]] || die "'$name' is not valid; use a target: ${!seeded_runs[*]}" 2

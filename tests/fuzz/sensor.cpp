@@ -127,8 +127,9 @@ lowlat_hsb_surprise arrive(lowlat_hsb &hsb, uint32_t immediate, uint32_t tail) {
     const uint32_t page = immediate & 0xfffU;
     require(lowlat_hsb_last_page(&hsb) < hsb.pages, "the page is one of the slots");
     require(surprise.invalid ||
-                (lowlat_hsb_last_page(&hsb) == page && hsb.length <= hsb.frame_size),
+                (lowlat_hsb_last_page(&hsb) == page && hsb.length <= hsb.shape.frame_size),
             "a frame that is taken is in the slot that it names, and fits");
+    require(surprise.invalid || tail == 0 || hsb.length != 0, "a frame with bytes has a length");
     require(hsb.position - before - 1 <= LOWLAT_HSB_PSN_MASK, "the position moves forward");
     return surprise;
 }
@@ -136,13 +137,15 @@ lowlat_hsb_surprise arrive(lowlat_hsb &hsb, uint32_t immediate, uint32_t tail) {
 lowlat_hsb take_numbering(std::string_view &input) {
     lowlat_hsb hsb{};
     hsb.pages = take<uint16_t>(input) % LOWLAT_MAX_HSB_SLOTS + 1U;
-    hsb.frame_size = take<uint32_t>(input) % LOWLAT_MAX_SLOT_SIZE + 1;
+    hsb.shape.frame_size = take<uint32_t>(input) % LOWLAT_MAX_SLOT_SIZE + 1;
     return hsb;
 }
 
 void check_any_immediates(std::string_view input) {
     lowlat_hsb hsb = take_numbering(input);
-    hsb.metadata = take<uint8_t>(input) % 2 != 0;
+    hsb.shape.metadata = take<uint8_t>(input) % 2 != 0;
+    hsb.page_only = take<uint8_t>(input) % 2 != 0;
+    hsb.shape.sizes = {take<uint8_t>(input) % 33U * 128, take<uint8_t>(input) % 33U * 128};
     while (!input.empty()) {
         // As differences, so that zeros are a frame that follows the last.
         const uint32_t immediate = hsb.expected + take<uint32_t>(input);
@@ -157,10 +160,10 @@ void check_any_immediates(std::string_view input) {
 // A sensor with frames of one packet, of which up to 4095 in a row are lost.
 void check_losses(std::string_view input) {
     lowlat_hsb hsb = take_numbering(input);
-    hsb.frame_size = hsb.frame_size % 4096 + 1;
+    hsb.shape.frame_size = hsb.shape.frame_size % 4096 + 1;
     uint32_t psn = take<uint32_t>(input);
     for (uint32_t page = 0, lost = 0; !input.empty();) {
-        const auto surprise = arrive(hsb, psn << 12U | page, hsb.frame_size);
+        const auto surprise = arrive(hsb, psn << 12U | page, hsb.shape.frame_size);
         require(surprise.lost == lost && !surprise.resync && !surprise.invalid,
                 "lost frames are counted exactly");
         lost = take<uint16_t>(input) % 4096U;
@@ -183,7 +186,7 @@ std::vector<std::string> seeds() {
     wire.bytes_written = htobe64(9);
     const std::string metadata(reinterpret_cast<const char *>(&wire), sizeof(wire));
     return {"\0\x1f\0\1\0\0"s + metadata + "123456789",
-            "\1\7\0\xff\xff\x0f\0\1\0\0\0\0\x80\0"s + std::string(24, '\0'),
+            "\1\7\0\xff\xff\x0f\0\1\0\0\x20\0\0\0\0\x80\0"s + std::string(24, '\0'),
             "\2\7\0\x1f\0\0\0\xfe\xff\x0f\0\0\0\5\0\0\0\0\0"s};
 }
 

@@ -17,6 +17,17 @@ namespace {
 constexpr std::chrono::milliseconds peer_patience(3500);
 constexpr std::chrono::milliseconds peer_poll(50);
 
+using Clock = std::chrono::steady_clock;
+
+// lowlatd has done its part. Any other peer is the user's to program, perhaps only after this.
+bool is_serving(const ChannelInfo &info) {
+    return info.state == "up" && !(info.board && info.needs_reprogramming);
+}
+
+std::string state_text(const ChannelInfo &info) {
+    return info.state + (info.needs_reprogramming ? ", needs reprogramming" : "");
+}
+
 std::string peer_text(const ChannelInfo &info) {
     if (!info.peer)
         return "-";
@@ -26,11 +37,14 @@ std::string peer_text(const ChannelInfo &info) {
 std::string hex(uint64_t value) { return fmt::format("{0} ({0:#x})", value); }
 
 std::vector<Row> details(const ChannelInfo &info) {
-    std::vector<Row> rows = {{"name", info.name}, {"state", info.state}};
+    std::vector<Row> rows = {{"name", info.name}, {"state", state_text(info)}};
     if (info.detail)
         rows.push_back({"detail", *info.detail});
+    if (info.warning)
+        rows.push_back({"warning", *info.warning});
     rows.push_back({"generation", std::to_string(info.generation)});
     rows.push_back({"wire", info.wire + (info.metadata ? ", with metadata" : "") +
+                                (info.numbering == "page" ? ", numbered by page" : "") +
                                 (info.reflect ? ", reflecting" : "")});
     if (info.device)
         rows.push_back({"device", *info.device});
@@ -60,6 +74,11 @@ std::vector<Row> details(const ChannelInfo &info) {
             rows.push_back({label, *value});
     rows.push_back({"slots", fmt::format("{} of {} bytes", info.slots, info.slot_size)});
     rows.push_back({"stride", std::to_string(info.stride)});
+    if (info.board)
+        rows.push_back(
+            {"board", fmt::format("{}, sensor {}", *info.board, info.sensor.value_or(0))});
+    if (info.packet_size)
+        rows.push_back({"packets", fmt::format("{} bytes", *info.packet_size)});
     if (info.peer)
         rows.push_back({"peer", peer_text(info) + (info.peer_mac ? " at " + *info.peer_mac : "")});
     rows.push_back({"poller", fmt::format("{} engine, CPU {}, batch {}, idle {}", info.engine,
@@ -80,9 +99,9 @@ void print_json(const Json &json) { fmt::print("{}\n", json.dump(2)); }
 
 // After a change: gives a peer a moment to answer, and says so if it has not. Returns whether up.
 bool settle(DaemonClient &daemon, ChannelInfo info, bool json) {
-    const auto deadline = std::chrono::steady_clock::now() + peer_patience;
+    const auto deadline = Clock::now() + peer_patience;
     const bool seeks_peer = info.peer || info.dial;
-    while (seeks_peer && info.state != "up" && std::chrono::steady_clock::now() < deadline) {
+    while (seeks_peer && !is_serving(info) && Clock::now() < deadline) {
         std::this_thread::sleep_for(peer_poll);
         info = daemon.call<ChannelInfo>("GetChannel", info.name);
     }
@@ -92,7 +111,50 @@ bool settle(DaemonClient &daemon, ChannelInfo info, bool json) {
                                (info.listen && info.detail.value_or("").starts_with("cannot"))))
         fmt::print(stderr, "lowlatctl: channel '{}' is {}, and lowlatd keeps trying: {}\n",
                    info.name, info.state, info.detail.value_or("see: journalctl -u lowlatd"));
+    else if (info.board && info.detail)
+        fmt::print(stderr, "lowlatctl: channel '{}': {}\n", info.name, *info.detail);
     return info.state == "up";
+}
+
+// Whether frames are coming now. One that came lately may have been the last of a test.
+bool has_live_traffic(DaemonClient &daemon, const ChannelInfo &info) {
+    const auto sample = [&] {
+        return daemon.call<std::vector<ChannelStats>>("GetStats", info.name).at(0);
+    };
+    const auto arrivals = [](const ChannelStats &stats) {
+        return stats.rx_messages.value_or(0) + stats.rx_dropped.value_or(0);
+    };
+    // A test's stand-in sends often, and a real peer perhaps only once a second.
+    const std::chrono::milliseconds longest_gap(info.lent ? 100 : 1500);
+    const ChannelStats first = sample();
+    if (!info.peer || !first.last_message_age_ns)
+        return false;
+    const auto deadline =
+        Clock::now() + longest_gap - std::chrono::nanoseconds(*first.last_message_age_ns);
+    while (Clock::now() < deadline) {
+        std::this_thread::sleep_for(peer_poll);
+        if (arrivals(sample()) != arrivals(first))
+            return true;
+    }
+    return false;
+}
+
+// Nothing once the channel serves. Units start in any order, so lowlatd and the channel may be yet
+// to come.
+std::optional<std::string> why_not_serving(DaemonClient &daemon, const std::string &name) {
+    try {
+        const auto info = daemon.call<ChannelInfo>("GetChannel", name);
+        if (is_serving(info))
+            return std::nullopt;
+        return fmt::format("channel '{}' is {}{}", name, state_text(info),
+                           info.detail ? ": " + *info.detail : "");
+    } catch (const DaemonAbsent &absent) {
+        return absent.what();
+    } catch (const Failure &failure) {
+        if (failure.cause() != Cause::not_found)
+            throw;
+        return failure.what();
+    }
 }
 
 } // namespace
@@ -101,9 +163,11 @@ int channel_add(const Arguments &arguments) {
     // lowlatd checks too, but could not name the flag.
     check_against_host(Settings::from_words(arguments.words));
     DaemonClient daemon;
-    settle(daemon,
-           daemon.call<ChannelInfo>("AddChannel", arguments.name, arguments.words, arguments.save),
-           arguments.json);
+    auto info =
+        daemon.call<ChannelInfo>("AddChannel", arguments.name, arguments.words, arguments.save);
+    if (info.warning)
+        fmt::print(stderr, "lowlatctl: warning: {}\n", *info.warning);
+    settle(daemon, std::move(info), arguments.json);
     return 0;
 }
 
@@ -112,6 +176,49 @@ int channel_connect(const Arguments &arguments) {
     DaemonClient daemon;
     auto info = daemon.call<ChannelInfo>("ConnectChannel", arguments.name, peer, arguments.save);
     return settle(daemon, std::move(info), arguments.json) ? 0 : 1;
+}
+
+int channel_lend(const Arguments &arguments) {
+    const Words stand_in = Peer::from_only_words(arguments.words).to_words();
+    DaemonClient daemon;
+    auto info = daemon.call<ChannelInfo>("GetChannel", arguments.name);
+    if (info.wire == "hsb" && !info.board && has_live_traffic(daemon, info))
+        throw Failure(Cause::busy,
+                      "channel '{}' has live traffic from {}; stop that, or use another channel",
+                      info.name, peer_text(info));
+
+    info = daemon.call<ChannelInfo>("LendChannel", arguments.name, stand_in);
+    if (info.lent_from)
+        fmt::print(stderr, "lowlatctl: warning: channel '{}' is taken from its peer {} for now\n",
+                   info.name, *info.lent_from);
+    if (settle(daemon, std::move(info), false))
+        return 0;
+    daemon.call<ChannelInfo>("ReclaimChannel", arguments.name);
+    return 1;
+}
+
+int channel_reclaim(const Arguments &arguments) {
+    DaemonClient daemon;
+    settle(daemon, daemon.call<ChannelInfo>("ReclaimChannel", arguments.name), false);
+    return 0;
+}
+
+int channel_wait(const Arguments &arguments) {
+    constexpr std::chrono::milliseconds interval(100);
+    constexpr std::chrono::seconds before_explaining(10);
+    const std::chrono::nanoseconds timeout(arguments.timeout_ns.value_or(INT64_MAX));
+    const auto start = Clock::now();
+    DaemonClient daemon;
+    bool explained = false;
+    while (const auto reason = why_not_serving(daemon, arguments.name)) {
+        const auto waited = Clock::now() - start;
+        if (waited >= timeout)
+            throw Failure(Cause::failed, "timed out: {}", *reason);
+        if (!arguments.timeout_ns && waited >= before_explaining && !std::exchange(explained, true))
+            fmt::print(stderr, "lowlatctl: still waiting: {}\n", *reason);
+        std::this_thread::sleep_for(interval);
+    }
+    return 0;
 }
 
 int channel_remove(const Arguments &arguments) {
@@ -136,7 +243,11 @@ int channel_list(const Arguments &arguments) {
                         std::to_string(each.cpu), std::to_string(each.slots),
                         std::to_string(each.slot_size), peer_text(each),
                         each.attached ? each.attached->text() : "-"});
-    fmt::print("{}", format_table(rows));
+    std::string notes;
+    for (const auto &each : channels)
+        if (each.needs_reprogramming)
+            notes += note_on_reprogramming(each.name);
+    fmt::print("{}{}{}", format_table(rows), notes.empty() ? "" : "\n", notes);
     return 0;
 }
 

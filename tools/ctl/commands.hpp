@@ -23,9 +23,13 @@ struct Arguments {
 int stats(const Arguments &arguments);
 int channel_add(const Arguments &arguments);
 int channel_connect(const Arguments &arguments);
+int channel_lend(const Arguments &arguments);
+int channel_reclaim(const Arguments &arguments);
+int channel_wait(const Arguments &arguments);
 int channel_remove(const Arguments &arguments);
 int channel_list(const Arguments &arguments);
 int channel_show(const Arguments &arguments);
+int board_list(const Arguments &arguments);
 int send(const Arguments &arguments);
 int recv(const Arguments &arguments);
 

@@ -21,6 +21,7 @@ public:
         app_.require_subcommand(1);
         add_stats();
         add_channel();
+        add_board();
         add_send_and_recv();
         add_bench_commands(app_, chosen_);
         add_host_commands(app_, chosen_);
@@ -85,6 +86,11 @@ private:
         add_parsed(command, "count", "N", parse_number, "a whole number", arguments_.count, help);
     }
 
+    void add_timeout(CLI::App *command, const char *help) {
+        add_parsed(command, "timeout", "T", parse_duration_ns, "a time such as 500ms or 2s",
+                   arguments_.timeout_ns, help);
+    }
+
     void add_stats() {
         auto *command = add_command(app_, "stats", "Show counters and turnaround", stats);
         add_name(command);
@@ -121,6 +127,24 @@ private:
         auto *remove = add_command(channel, "remove", "Remove a channel", channel_remove);
         add_name(remove)->required();
         remove->add_flag("--save", arguments_.save, "Also delete the file that --save wrote");
+
+        auto *wait = add_command(channel, "wait", "Wait until a channel is up", channel_wait);
+        add_name(wait)->required();
+        add_timeout(wait, "Give up after this long (default: never)");
+
+        auto *lend = add_command(channel, "lend", "Lend a channel to a stand-in", channel_lend);
+        add_name(lend)->required();
+        add_words(lend, peer_words());
+        add_name(add_command(channel, "reclaim", "Give it back to its own peer", channel_reclaim))
+            ->required();
+    }
+
+    void add_board() {
+        auto &board = *app_.add_subcommand("board", "Find Holoscan Sensor Bridges");
+        board.require_subcommand(1);
+        auto *list = add_command(board, "list", "List those that announce themselves", board_list);
+        add_timeout(list, "How long to listen (default: 2.2s)");
+        add_json(list);
     }
 
     void add_send_and_recv() {
@@ -137,8 +161,7 @@ private:
                        "On ud: start each line with the address and QP number")
             ->excludes("--raw");
         add_count(receiver, "Stop after this many messages");
-        add_parsed(receiver, "timeout", "T", parse_duration_ns, "a time such as 500ms or 2s",
-                   arguments_.timeout_ns, "Stop when none has come for this long");
+        add_timeout(receiver, "Stop when none has come for this long");
     }
 
     CLI::App app_{"Controls and watches lowlat's channels.", "lowlatctl"};

@@ -5,6 +5,7 @@
 #include <lowlat/client.hpp>
 
 #include <cstdio>
+#include <utility>
 
 namespace lowlat {
 namespace {
@@ -29,6 +30,7 @@ int recv(const Arguments &arguments) {
         throw Failure(Cause::invalid, "--sender: channel '{}' has one peer; only ud has senders",
                       arguments.name);
     bool whole = true;
+    bool noted_no_crc = false;
 
     for (uint64_t number = 1; number <= arguments.count.value_or(UINT64_MAX); number++) {
         const Message message = channel.receive(timeout);
@@ -52,7 +54,12 @@ int recv(const Arguments &arguments) {
                        "lowlatctl: the connection was made anew before message {}, and some may be "
                        "missing\n",
                        number);
-        if (info.metadata != 0 && !message.crc_matches()) {
+        if (info.metadata != 0 && message.metadata().crc == 0) {
+            // NVIDIA's emulator computes none.
+            if (!std::exchange(noted_no_crc, true))
+                fmt::print(stderr, "lowlatctl: message {} has no CRC; such are not checked\n",
+                           number);
+        } else if (info.metadata != 0 && !message.crc_matches()) {
             fmt::print(stderr, "lowlatctl: message {} is damaged: {}\n", number, lowlat_error());
             whole = false;
         }

@@ -76,7 +76,7 @@ std::string timing_table(const Sample &now) {
 
 // Faults that are too rare to deserve a column.
 std::string rare_faults(const ChannelStats &channel) {
-    std::string text;
+    std::string text = channel.needs_reprogramming ? note_on_reprogramming(channel.name) : "";
     for (const auto &[what, count] : {std::pair{"invalid arrivals", channel.rx_invalid},
                                       {"failed sends", channel.tx_failed},
                                       {"queue pair resets", channel.qp_resets}})

@@ -7,7 +7,14 @@
 
 #include <nlohmann/json.hpp>
 
+#include <csignal>
+
 namespace lowlat::fpga {
+namespace {
+
+std::atomic<bool> stop_asked; // NOLINT(*-non-const-global-variables): set by a signal
+
+} // namespace
 
 Host::Host(std::string channel, std::string via)
     : channel_(std::move(channel)), via_(std::move(via)) {
@@ -26,15 +33,45 @@ std::string Host::lowlatctl(const std::vector<std::string> &arguments) const {
     return output;
 }
 
-std::pair<Target, std::string> Host::read_target() const {
+std::pair<Target, std::string> Host::read_target() {
     const auto info =
         Json::parse(lowlatctl({"channel", "show", channel_, "--json"})).get<ChannelInfo>();
+    if (info.board)
+        throw Failure(Cause::busy,
+                      "channel '{}' belongs to board {}; add another channel to test with",
+                      channel_, *info.board);
+    has_own_peer_ = info.lent ? info.lent_from.has_value() : info.peer.has_value();
     return {target_of(info), info.device.value_or("")};
 }
 
-void Host::connect(const Address &address, uint32_t qpn) const {
-    (void)lowlatctl(
-        {"channel", "connect", channel_, "--peer", address.text(), "--qpn", std::to_string(qpn)});
+Loan::Loan(const Host &host, const Link &link) : host_(host) {
+    try {
+        (void)host.lowlatctl({"channel", "lend", host.channel_, "--peer", link.address().text(),
+                              "--qpn", std::to_string(link.qpn()), "--packet-size",
+                              std::to_string(link.packet_size())});
+    } catch (const Failure &) {
+        // Ctrl-C ends lowlatctl too, perhaps after the lending. After a refusal nothing is ours.
+        if (stop_asked)
+            give_back();
+        throw;
+    }
+}
+
+void Loan::give_back() const noexcept {
+    try {
+        if (host_.has_own_peer_)
+            (void)host_.lowlatctl({"channel", "reclaim", host_.channel_});
+    } catch (const std::exception &error) {
+        std::fprintf(stderr, "The channel is still lent, since %s\n", error.what());
+    }
+}
+
+const std::atomic<bool> &catch_stop_signals() {
+    for (const int number : {SIGINT, SIGTERM, SIGHUP})
+        // Under nohup, SIGHUP stays ignored.
+        if (std::signal(number, [](int) { stop_asked = true; }) == SIG_IGN && number == SIGHUP)
+            std::signal(number, SIG_IGN);
+    return stop_asked;
 }
 
 } // namespace lowlat::fpga

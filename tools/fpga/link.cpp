@@ -13,12 +13,22 @@ constexpr uint32_t receive_memory = 4U << 20U; // within the usual limit on lock
 constexpr uint32_t repost_batch = 8;
 constexpr uint32_t most_writes = 1024;
 
+bool has_metadata_packet(const Target &target) {
+    return target.metadata_offset != 0 && !target.joins_metadata;
+}
+
+// The bytes that are cut into packets. Joined metadata is among them, after zeros.
+uint32_t body_size(const Target &target) {
+    return target.joins_metadata ? target.metadata_offset + metadata_size : target.frame_size;
+}
+
 } // namespace
 
 Link::Link(const std::string &device, const Target &target, uint32_t packet_size, Signal signal)
     : target_(target), packet_size_(packet_size),
-      packets_((target.frame_size + packet_size - 1) / packet_size + (target.metadata ? 1 : 0)),
-      buffer_size_(target.frame_size + (target.metadata ? metadata_size : 0)),
+      packets_((body_size(target) + packet_size - 1) / packet_size +
+               (has_metadata_packet(target) ? 1 : 0)),
+      buffer_size_(body_size(target) + (has_metadata_packet(target) ? metadata_size : 0)),
       send_depth_(std::clamp(256 / packets_, 1U, 64U)),
       receive_depth_(
           std::clamp(receive_memory / target.frame_size, packets_ > most_writes ? 1U : 16U, 2048U)),
@@ -63,11 +73,12 @@ std::span<std::byte> Link::next_frame() {
 
 void Link::stage_frame(uint32_t page, uint64_t psn, bool lose_first_packet) {
     const auto frame = next_frame();
-    if (target_.metadata)
-        write_metadata({frame.data() + frame.size(), metadata_size}, frame, frames_staged_, psn);
+    if (target_.metadata_offset != 0)
+        write_metadata({frame.data() + buffer_size_ - metadata_size, metadata_size}, frame,
+                       frames_staged_, psn);
     frames_staged_++;
     page_ = page;
-    psn_ = psn;
+    psn_ = target_.page_only ? 0 : psn;
     next_packet_ = lose_first_packet && packets_ > 1 ? 1 : 0;
     stage_packets();
 }
@@ -81,11 +92,11 @@ void Link::stage_packets() {
         ibv_sge &segment = segments_[writes_staged_];
         ibv_send_wr &request = writes_[writes_staged_++];
         segment = {reinterpret_cast<uintptr_t>(frame.data()) + at,
-                   std::min(packet_size_, target_.frame_size - at), queue_.lkey()};
-        if (last && target_.metadata) {
+                   std::min(packet_size_, body_size(target_) - at), queue_.lkey()};
+        if (last && has_metadata_packet(target_)) {
             segment.addr = reinterpret_cast<uintptr_t>(frame.data() + frame.size());
             segment.length = metadata_size;
-            at = target_.stride - metadata_size;
+            at = target_.metadata_offset;
         }
         const bool signalled =
             last ? frames_staged_ % signal_every_ == 0 : writes_staged_ == writes_.size();

@@ -29,6 +29,7 @@ public:
     // `psn` is that of the frame's last packet. Nothing leaves before write_staged().
     void stage_frame(uint32_t page, uint64_t psn, bool lose_first_packet = false);
     void write_staged();
+    [[nodiscard]] uint32_t packet_size() const { return packet_size_; }
     [[nodiscard]] uint32_t packets_per_frame() const { return packets_; }
     [[nodiscard]] bool all_written() const { return frames_staged_ == frames_completed_; }
 

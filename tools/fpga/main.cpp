@@ -9,18 +9,16 @@
 
 #include <nlohmann/json.hpp>
 
-#include <csignal>
-
 namespace lowlat::fpga {
 namespace {
-
-std::atomic<bool> stop_asked; // NOLINT(*-non-const-global-variables): set by a signal
 
 struct Options {
     std::string channel;
     std::string device;
     std::string via;
     uint64_t frame_size = 0;
+    std::string numbering;
+    bool join_metadata = false;
     bool json = false;
     Plan plan;
 };
@@ -73,6 +71,12 @@ std::optional<Options> parse_options(int argc, char **argv) {
     add_value(app, "--frame-size", options.frame_size, {smallest_frame, UINT32_MAX},
               "Bytes in a frame (default: the channel's slot size)");
     add_value(app, "--packet-size", plan.packet_size, {128, 4096}, "Bytes in a full packet");
+    app.add_option("--numbering", options.numbering,
+                   "page: leave the PSN out of the immediate (default: the channel's)")
+        ->check(CLI::IsMember({"psn", "page"}))
+        ->type_name("");
+    app.add_flag("--join-metadata", options.join_metadata,
+                 "Put the metadata in the last data packet, as NVIDIA's emulator does");
     add_value(app, "--first-psn", plan.first_psn, {0, 0xffffff}, "The first packet's number");
     add_value(app, "--first-page", plan.first_page, {0, 4095}, "The first frame's page");
     add_value(app, "--skip-every", plan.skip_every, {2, most_frames},
@@ -154,29 +158,39 @@ void print_json(const Outcome &outcome) {
     fmt::print("{}\n", json.dump(2));
 }
 
-int run_program(int argc, char **argv) {
-    const auto options = parse_options(argc, argv);
-    if (!options)
-        return 0;
-
-    const Host host(options->channel, options->via);
-    auto [target, channel_device] = host.read_target();
-    const uint64_t frame_size = options->frame_size != 0 ? options->frame_size : target.frame_size;
+void shape_frames(const Options &options, Target &target) {
+    const uint64_t frame_size = options.frame_size != 0 ? options.frame_size : target.frame_size;
     if (frame_size < smallest_frame || frame_size > target.frame_size)
         throw Failure(Cause::invalid,
                       "frames of {} bytes will not do: they need at least {}, and the channel's "
                       "slots hold {}",
                       frame_size, smallest_frame, target.frame_size);
+    if (options.join_metadata && target.metadata_offset == 0)
+        throw Failure(Cause::invalid, "--join-metadata: channel '{}' has no metadata",
+                      options.channel);
     target.frame_size = static_cast<uint32_t>(frame_size);
+    target.joins_metadata = options.join_metadata;
+    if (!options.numbering.empty())
+        target.page_only = options.numbering == "page";
+}
+
+int run_program(int argc, char **argv) {
+    const auto options = parse_options(argc, argv);
+    if (!options)
+        return 0;
+
+    Host host(options->channel, options->via);
+    auto [target, channel_device] = host.read_target();
+    shape_frames(*options, target);
 
     const bool same_device = options->device.empty() && options->via.empty();
     Link link(choose_device(same_device ? channel_device : options->device, rdma_devices()), target,
               static_cast<uint32_t>(options->plan.packet_size));
-    host.connect(link.address(), link.qpn());
-
-    for (const int number : {SIGINT, SIGTERM})
-        std::signal(number, [](int) { stop_asked = true; });
-    const Outcome outcome = run(link, target, options->plan, stop_asked);
+    const auto &stop_asked = catch_stop_signals();
+    const Outcome outcome = [&, &target = target] {
+        const Loan loan(host, link);
+        return run(link, target, options->plan, stop_asked);
+    }();
     if (options->json)
         print_json(outcome);
     else

@@ -16,7 +16,11 @@ struct Target {
     uint32_t pages = 0;
     uint32_t stride = 0;
     uint32_t frame_size = 0;
-    bool metadata = false;
+    uint32_t metadata_offset = 0; // within a page; 0 for no metadata
+
+    // What software senders do otherwise.
+    bool joins_metadata = false; // it follows the data in one packet
+    bool page_only = false;      // the immediate has no PSN
 };
 
 // It throws if no FPGA could write to that channel.

@@ -18,8 +18,16 @@ Target target_of(const ChannelInfo &info) {
                       "permission denied: the rkey of channel '{}' is hidden from "
                       "you; run the command again with sudo",
                       info.name);
-    return {*address,   *info.qpn,   *info.rkey,     info.base.value_or(0),
-            info.slots, info.stride, info.slot_size, info.metadata};
+    const uint32_t padded_size = (info.slot_size + 127) / 128 * 128;
+    return {.address = *address,
+            .qpn = *info.qpn,
+            .rkey = *info.rkey,
+            .base = info.base.value_or(0),
+            .pages = info.slots,
+            .stride = info.stride,
+            .frame_size = info.slot_size,
+            .metadata_offset = info.metadata ? padded_size : 0,
+            .page_only = info.numbering == "page"};
 }
 
 } // namespace lowlat::fpga

@@ -17,6 +17,7 @@
 #define LOWLAT_MAX_SLOTS	65536
 #define LOWLAT_MAX_HSB_SLOTS	4096
 #define LOWLAT_MAX_SLOT_SIZE	(1U << 26)
+#define LOWLAT_MAX_STRIDE	(1U << 27)
 #define LOWLAT_MAX_DATAGRAM	4096
 #define LOWLAT_MAX_PEERS	1024	/* that a ud channel remembers, each way */
 #define LOWLAT_MAX_GROUPS	16
@@ -47,6 +48,8 @@ enum lowlat_state {
 #define LOWLAT_SETTING_DIRECT_ON	(1U << 2)	/* hsb: fail rather than use verbs */
 #define LOWLAT_SETTING_DIRECT_OFF	(1U << 3)	/* hsb: always use verbs */
 
+#define LOWLAT_SETTING_PAGE_NUMBERING	(1U << 4)	/* hsb: the immediate has the page alone */
+
 /* What an engine needs to know of a channel. */
 struct lowlat_settings {
 	__u32 wire;
@@ -57,7 +60,23 @@ struct lowlat_settings {
 	__u32 cpu;
 	__aligned_u64 idle_ns;
 	__aligned_u64 budget_ns;	/* 0: none */
-	__aligned_u64 reserved[4];	/* zero */
+	union {
+		__aligned_u64 reserved[4];	/* zero, but for the fields that follow */
+		__u32 stride;		/* hsb: from one slot to the next; 0: the least */
+	};
+};
+
+/* What a Sensor Bridge puts in a packet unless it is told otherwise, and the most that it can. */
+#define LOWLAT_USUAL_PACKET_SIZE	1408
+#define LOWLAT_MAX_PACKET_SIZE		4096
+
+/*
+ * The payloads that an hsb peer's full packets are likely to have, from which a frame's length is
+ * worked out. Each is a multiple of 128, or 0 if it is unknown.
+ */
+struct lowlat_packet_sizes {
+	__u32 programmed;		/* what the peer is known to have been told */
+	__u32 link;			/* the most that the link's MTU allows */
 };
 
 #define LOWLAT_MULTICAST_QPN	0xffffffU

@@ -19,6 +19,7 @@ enum lowlat_command {
 	LOWLAT_CMD_SET_ROUTE,		/* NAME, PATH: how a ud channel reaches one address */
 	LOWLAT_CMD_JOIN,		/* NAME, ADDRESS: a group, until the device goes */
 	LOWLAT_CMD_ROUTE_EVENT,		/* NAME: a send waits for a route; see WANTED */
+	LOWLAT_CMD_SET_PACKET_SIZES,	/* NAME, PACKET_SIZES; the queue pair is left alone */
 };
 
 enum lowlat_attribute {
@@ -46,6 +47,7 @@ enum lowlat_attribute {
 	LOWLAT_A_FAULT,			/* u32, enum lowlat_fault: what ended an rc connection */
 	LOWLAT_A_DATAPATH,		/* struct lowlat_datapath; only with a device */
 	LOWLAT_A_COMPLETION_ERROR,	/* struct lowlat_completion_error; only after one */
+	LOWLAT_A_PACKET_SIZES,		/* struct lowlat_packet_sizes */
 	__LOWLAT_A_COUNT,
 };
 
