@@ -95,6 +95,13 @@ void lowlat_engine_nic_reset(struct lowlat_engine *engine, const struct lowlat_p
 bool lowlat_engine_swap_route(struct lowlat_engine *engine, const struct lowlat_path *path,
 			      void **route);
 
+/*
+ * Copies the addresses that have a route into @addresses, which has room for LOWLAT_MAX_PEERS, and
+ * returns how many. The control plane may call it beside a turn, since no turn changes them.
+ */
+__u32 lowlat_engine_list_destinations(const struct lowlat_engine *engine,
+				      struct lowlat_address *addresses);
+
 /* With no send in the NIC, for each @place up to and with LOWLAT_MAX_PEERS; it may be NULL. */
 void *lowlat_engine_take_route(struct lowlat_engine *engine, __u32 place);
 

@@ -70,6 +70,7 @@ bool lowlat_engine_poll(struct lowlat_engine *engine, __u64 now)
 		lowlat_follow_departed(engine);
 	if (engine->attached) {
 		serve_waiter(engine);
+		tx_expire_mark(&engine->tx);
 		if (engine->settings.budget_ns)
 			judge_held(engine, now, false);
 	}

@@ -97,14 +97,42 @@ void send_reply(int socket, int error, std::string_view text, std::span<const in
 AttachServer::AttachServer(asio::io_context &io, Channels &channels,
                            const std::filesystem::path &directory)
     : io_(io), channels_(channels), path_(directory / LOWLAT_ATTACH_SOCKET),
-      listener_(listen_on(path_)), watch_(io, listener_.get()) {
-    watch_.whenever_readable([this] { accept(); });
+      listener_(listen_on(path_)), watch_(io, listener_.get()), pause_(io) {
+    await_client();
 }
 
 AttachServer::~AttachServer() { unlink(path_.c_str()); }
 
+void AttachServer::await_client() {
+    watch_.once(Watch::Direction::wait_read, [this] { accept(); });
+}
+
+Fd AttachServer::take_client() const {
+    return Fd(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+}
+
+// A client that is left in the queue keeps the socket readable, so lowlatd would spin.
+void AttachServer::turn_away(const Failure &why) {
+    pause_.expires_after(std::chrono::milliseconds(50));
+    pause_.async_wait([this](const auto &error) {
+        if (!error)
+            await_client();
+    });
+    reserve_.clear();
+    if (Fd socket = take_client())
+        send_reply(Stranger(io_, std::move(socket)).fd(), EMFILE, why.what());
+    reserve_ = take_descriptors(reserved_descriptors);
+}
+
 void AttachServer::accept() {
-    Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    try {
+        require_descriptors(descriptors_to_work);
+    } catch (const Failure &failure) {
+        turn_away(failure);
+        return;
+    }
+    await_client();
+    Fd socket = take_client();
     if (!socket)
         return;
     if (silent_.size() == most_silent) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/channels.hpp"
+#include "daemon/descriptors.hpp"
 #include "daemon/stranger.hpp"
 
 #include <deque>
@@ -19,6 +20,12 @@ public:
     ~AttachServer();
 
 private:
+    // One to take a client in order to refuse it, and one to close it safely.
+    static constexpr size_t reserved_descriptors = 2;
+
+    void await_client();
+    [[nodiscard]] Fd take_client() const;
+    void turn_away(const Failure &why);
     void accept();
     void serve(const Stranger &stranger);
 
@@ -27,6 +34,8 @@ private:
     std::filesystem::path path_;
     Fd listener_;
     Watch watch_;
+    asio::steady_timer pause_;
+    std::vector<Fd> reserve_ = take_descriptors(reserved_descriptors);
     std::deque<std::shared_ptr<Stranger>> silent_; // those whose request has not come, oldest first
 };
 

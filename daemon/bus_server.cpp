@@ -12,20 +12,24 @@ int get_version(sd_bus * /*connection*/, const char * /*path*/, const char * /*i
     return sd_bus_message_append(reply, "s", LOWLAT_RELEASE);
 }
 
-} // namespace
+// The usual bus takes messages of up to 32 MiB, and drops whoever sends a larger one.
+constexpr size_t largest_reply = size_t{31} << 20U;
+constexpr size_t page_size = size_t{512} << 10U;
 
-void own_bus_name(sd_bus *connection) {
-    const int result = sd_bus_request_name(connection, bus::name, 0);
-    if (result == -EEXIST)
-        throw Failure(Cause::exists, "lowlatd is already running; see: systemctl status lowlatd");
-    if (result == -EACCES)
-        throw Failure(
-            Cause::denied,
-            "the system bus does not let lowlatd own {0}; put {0}.conf from the package or the "
-            "source in /usr/share/dbus-1/system.d, then run: sudo systemctl reload dbus",
-            bus::name);
-    bus::check(result);
+// How many of the first fit in so many bytes on the bus.
+size_t count_that_fit(const std::vector<ChannelStats> &channels, size_t bytes) {
+    constexpr size_t channel_bytes = 1600;
+    constexpr size_t bucket_bytes = 80;
+    size_t count = 0;
+    for (size_t sum = 0; count < channels.size(); count++) {
+        sum += channel_bytes + bucket_bytes * channels[count].turnaround.histogram.size();
+        if (sum > bytes)
+            break;
+    }
+    return count;
 }
+
+} // namespace
 
 template <BusServer::Method method>
 int BusServer::dispatch(sd_bus_message *call, void *self, sd_bus_error *error) noexcept {
@@ -83,6 +87,10 @@ BusServer::BusServer(sd_bus *connection, Channels &channels, std::function<void(
                                  "s", SD_BUS_PARAM(name),
                                  "aa{sv}", SD_BUS_PARAM(channels),
                                  dispatch<&BusServer::get_stats>, open),
+        SD_BUS_METHOD_WITH_NAMES("GetStatsAfter",
+                                 "s", SD_BUS_PARAM(name),
+                                 "aa{sv}", SD_BUS_PARAM(channels),
+                                 dispatch<&BusServer::get_stats_after>, open),
         SD_BUS_SIGNAL_WITH_NAMES("ChannelStateChanged",
                                  "sst", SD_BUS_PARAM(name) SD_BUS_PARAM(state) SD_BUS_PARAM(generation),
                                  0),
@@ -198,7 +206,21 @@ void BusServer::list_channels(sd_bus_message *call, sd_bus_message *reply) {
 }
 
 void BusServer::get_stats(sd_bus_message *call, sd_bus_message *reply) {
-    bus::append(reply, channels_.stats(bus::read<std::string>(call)));
+    const auto name = bus::read<std::string>(call);
+    const auto stats =
+        name.empty() ? channels_.stats_after("") : std::vector{channels_.stats(name)};
+    if (count_that_fit(stats, largest_reply) < stats.size())
+        throw Failure(Cause::failed,
+                      "the statistics of {} channels pass the bus's limit of 32 MiB for a message; "
+                      "use GetStatsAfter",
+                      stats.size());
+    bus::append(reply, stats);
+}
+
+void BusServer::get_stats_after(sd_bus_message *call, sd_bus_message *reply) {
+    auto stats = channels_.stats_after(bus::read<std::string>(call));
+    stats.resize(count_that_fit(stats, page_size));
+    bus::append(reply, stats);
 }
 
 } // namespace lowlat

@@ -7,9 +7,6 @@
 
 namespace lowlat {
 
-// Only one lowlatd can own the name, so this comes before anything is changed.
-void own_bus_name(sd_bus *connection);
-
 class BusServer {
 public:
     // `changed` runs for every request that may leave a channel waiting.
@@ -34,6 +31,7 @@ private:
     void get_channel(sd_bus_message *call, sd_bus_message *reply);
     void list_channels(sd_bus_message *call, sd_bus_message *reply);
     void get_stats(sd_bus_message *call, sd_bus_message *reply);
+    void get_stats_after(sd_bus_message *call, sd_bus_message *reply);
 
     sd_bus *connection_;
     // Waiting for an answer on the other would queue every call that came meanwhile.

@@ -3,7 +3,10 @@
 
 #include "common/host/check.hpp"
 #include "daemon/describe.hpp"
+#include "daemon/descriptors.hpp"
 #include "daemon/log.hpp"
+
+#include <algorithm>
 
 namespace lowlat {
 namespace {
@@ -38,87 +41,61 @@ void check_takes_peer(const std::string &name, const Settings &settings, const P
 
 } // namespace
 
-void Channels::erase(const std::string &name) {
-    registry_.erase(name);
-    reconciler_.forget(name);
-}
-
-// Among the channels of files, loading the files has checked it, and they may be swapping sensors.
-void Channels::check_sensor_is_free(const std::string &name, const Settings &settings,
-                                    bool among_files_too) const {
-    if (!settings.board)
-        return;
-    for (const auto &[other_name, other] : registry_.all())
-        if (other_name != name && other.settings.board == settings.board &&
-            (among_files_too || other.file.empty()))
-            throw Failure(Cause::exists,
-                          "sensor {} of board {} already feeds channel '{}'; choose another with "
-                          "--sensor, or remove that channel",
-                          settings.board->sensor, settings.board->address.text(), other_name);
-}
-
-void Channels::apply(const std::string &name, const ConfiguredChannel &configured) {
-    const auto found = registry_.all().find(name);
-    check_sensor_is_free(name, configured.settings, false);
-    const bool keep = found != registry_.all().end() &&
-                      found->second.settings.same_resources(configured.settings);
-    Wanted wanted = keep ? found->second : Wanted{};
-    if (wanted.settings.peer != configured.settings.peer ||
-        wanted.settings.board != configured.settings.board) {
-        wanted.connected.reset();
-        wanted.stand_in.reset();
-        wanted.lapse = {};
-        wanted.programmed_generation = 0;
-    }
-    wanted.settings = configured.settings;
-    wanted.file = printable(configured.file.string());
-
-    if (keep) {
-        registry_.update(name, wanted);
-        return;
-    }
-    if (found != registry_.all().end()) {
-        if (found->second.file.empty())
-            throw Failure(Cause::exists,
-                          "channel '{0}' was added by hand with other settings, and stays; remove "
-                          "it with: lowlatctl channel remove {0}",
-                          name);
-        registry_.check_room_to_replace(name, wanted.settings);
-        if (found->second.programmed_generation != 0)
-            wanted.programmed_generation = Wanted::earlier_channel;
-        erase(name);
-    }
-    // Its device may come later; the reconciler binds it.
-    registry_.create(name, wanted, "");
-}
-
-void Channels::apply(const Config &config) {
-    for (const auto &[name, wanted] : std::map(registry_.all()))
-        if (!wanted.file.empty() && !config.contains(name))
-            erase(name);
-
-    std::vector<std::string> failures;
-    for (const auto &[name, configured] : config) {
-        try {
-            apply(name, configured);
-        } catch (const Failure &failure) {
-            failures.push_back(fmt::format("{}:{}: {}", printable(configured.file.string()),
-                                           configured.line, failure.what()));
-        }
-    }
-    reconciler_.reconcile();
-    if (!failures.empty())
-        throw Failure(Cause::failed, "{}", fmt::join(failures, "; "));
-}
-
 void Channels::reload() {
-    apply(load_config(config_file_, check_against_host));
+    require_descriptors(descriptors_to_work);
+    // A new mistake, such as a misspelt user, changes nothing. But settings that were read before
+    // must not hold up the others because their account or their CPU has gone since.
+    const auto check_if_new = [this](const Settings &settings) {
+        const auto exists = [&](const auto &each) { return each.second.settings == settings; };
+        const auto waits = [&](const auto &each) {
+            return each.second.configured.settings == settings;
+        };
+        try {
+            check_against_host(settings);
+        } catch (const SettingFailure &) {
+            if (std::ranges::none_of(registry_.all(), exists) &&
+                std::ranges::none_of(configurator_.unmet(), waits))
+                throw;
+        }
+    };
+    configurator_.apply(load_config(config_file_, check_if_new));
     log("read {} again", config_file_.native());
 }
 
+bool Channels::is_unmade(const std::string &name) const {
+    return !registry_.contains(name) && configurator_.unmet().contains(name);
+}
+
+Wanted &Channels::find_made(const std::string &name) {
+    if (is_unmade(name))
+        throw Failure(Cause::not_found, "channel '{}' has not been made: {}", name,
+                      configurator_.unmet().at(name).cause);
+    return registry_.find(name);
+}
+
+Observed Channels::observe(const std::string &name) {
+    if (!is_unmade(name))
+        return registry_.observe(name);
+    const Settings &settings = configurator_.unmet().at(name).configured.settings;
+    Observed channel;
+    channel.name = name;
+    channel.settings = settings.for_engine(settings.cpu.value_or(0));
+    return channel;
+}
+
+std::vector<Observed> Channels::observe_all() {
+    std::vector<Observed> channels = registry_.observe();
+    for (const auto &[name, unmet] : configurator_.unmet())
+        if (is_unmade(name))
+            channels.push_back(observe(name));
+    std::ranges::sort(channels, {}, &Observed::name);
+    return channels;
+}
+
 std::filesystem::path Channels::saved_file(const std::string &name, const Wanted &wanted) const {
+    require_descriptors(descriptors_to_work);
     auto file = saved_path(config_file_, name);
-    const Config config = load_config(config_file_, [](const Settings &) {});
+    const Config config = load_config(config_file_);
     const auto defined = config.find(name);
     if (defined != config.end() && defined->second.file != file)
         throw Failure(Cause::exists, "channel '{}' is defined at {}:{}; edit it there", name,
@@ -134,13 +111,14 @@ std::filesystem::path Channels::saved_file(const std::string &name, const Wanted
 
 void Channels::add(const std::string &name, const Settings &settings, bool save) {
     check_channel_name(name);
+    require_descriptors(descriptors_to_grow);
     check_against_host(settings);
-    if (registry_.contains(name))
+    if (registry_.contains(name) || is_unmade(name))
         throw Failure(Cause::exists,
                       "channel '{0}' already exists; remove it with: lowlatctl channel remove {0}",
                       name);
 
-    check_sensor_is_free(name, settings, true);
+    configurator_.check_sensor_is_free(name, settings, true);
 
     Wanted wanted;
     wanted.settings = settings;
@@ -158,15 +136,15 @@ void Channels::add(const std::string &name, const Settings &settings, bool save)
     try {
         if (save)
             save_channel(file, name, wanted.settings);
-    } catch (...) {
-        erase(name);
-        throw;
+    } catch (const std::exception &error) {
+        configurator_.erase(name);
+        throw Failure(Cause::failed, "{}; channel '{}' was not added", error.what(), name);
     }
     reconciler_.reconcile(name);
 }
 
 void Channels::connect(const std::string &name, const Peer &peer, bool save) {
-    Wanted wanted = registry_.find(name);
+    Wanted wanted = find_made(name);
     check_takes_peer(name, wanted.settings, peer);
     wanted.connected = peer;
     wanted.stand_in.reset();
@@ -174,15 +152,22 @@ void Channels::connect(const std::string &name, const Peer &peer, bool save) {
     if (save) {
         const auto file = saved_file(name, wanted);
         wanted.settings.peer = peer;
+        if (!wanted.settings.device.empty() && !wanted.device.empty())
+            wanted.settings.device = wanted.device; // It may have been renamed.
         wanted.file = printable(file.string());
-        save_channel(file, name, wanted.settings);
+        try {
+            save_channel(file, name, wanted.settings);
+        } catch (const Failure &failure) {
+            throw Failure(failure.cause(), "{}; channel '{}' keeps its peer", failure.what(), name);
+        }
+        configurator_.give_up(name); // What the file said before is gone.
     }
     registry_.update(name, wanted);
     reconciler_.reconcile(name);
 }
 
 void Channels::lend(const std::string &name, const Peer &stand_in) {
-    Wanted wanted = registry_.find(name);
+    Wanted wanted = find_made(name);
     if (wanted.settings.wire != LOWLAT_WIRE_HSB)
         throw Failure(Cause::invalid, "channel '{}' is on the {} wire; only hsb can be lent", name,
                       wire_name(wanted.settings.wire));
@@ -199,7 +184,7 @@ void Channels::lend(const std::string &name, const Peer &stand_in) {
 }
 
 void Channels::reclaim(const std::string &name) {
-    Wanted wanted = registry_.find(name);
+    Wanted wanted = find_made(name);
     if (!wanted.stand_in)
         return;
     if (!wanted.own_peer())
@@ -213,28 +198,62 @@ void Channels::reclaim(const std::string &name) {
     reconciler_.reconcile(name);
 }
 
+void Channels::delete_saved_file(const std::string &name, const Wanted &wanted) const {
+    // With settings that could not be applied, the file is bound to differ from the channel.
+    const auto file = saved_file(name, configurator_.unmet().contains(name) ? Wanted{} : wanted);
+    if (std::error_code error; !std::filesystem::remove(file, error) && error)
+        throw Failure(Cause::failed,
+                      "cannot delete {}: {}; nothing was removed. Without --save the channel goes "
+                      "until lowlatd next reads that file",
+                      printable(file.string()), error.message());
+}
+
 std::string Channels::remove(const std::string &name, bool save) {
-    std::string file = registry_.find(name).file;
+    // It may have been removed before, without --save.
+    const bool only_saved = save && load_config(config_file_).contains(name);
+    const bool exists = registry_.contains(name) || !(is_unmade(name) || only_saved);
+    const Wanted wanted = exists ? registry_.find(name) : Wanted{};
+
+    std::string file = wanted.file;
+    if (const auto unmet = configurator_.unmet().find(name); unmet != configurator_.unmet().end())
+        file = printable(unmet->second.configured.file.string());
     if (save) {
-        std::filesystem::remove(saved_file(name, registry_.find(name)));
+        delete_saved_file(name, wanted);
         file.clear();
     }
-    erase(name);
+    // One that was added by hand only stood in the way of the configured one.
+    if (save || !exists || !wanted.file.empty())
+        configurator_.give_up(name);
+    configurator_.erase(name);
     return file;
 }
 
 ChannelInfo Channels::info_of(const Observed &channel, const Caller &caller, PortCache &ports) {
-    return describe(channel, registry_.find(channel.name), reconciler_.problem_of(channel.name),
-                    caller, ports);
+    const std::string &name = channel.name;
+    const auto unmet = configurator_.unmet().find(name);
+    if (is_unmade(name)) {
+        Wanted wanted;
+        wanted.settings = unmet->second.configured.settings;
+        wanted.file = printable(unmet->second.configured.file.string());
+        ChannelInfo info = describe(channel, wanted, std::nullopt, caller, ports);
+        info.detail = "it has not been made: " + unmet->second.cause;
+        return info;
+    }
+    ChannelInfo info =
+        describe(channel, registry_.find(name), reconciler_.problem_of(name), caller, ports);
+    if (unmet != configurator_.unmet().end())
+        add_detail(info, "its configured settings are not applied: " + unmet->second.cause);
+    return info;
 }
 
 ChannelInfo Channels::info(const std::string &name, const Caller &caller) {
     PortCache ports;
-    const Observed channel = registry_.observe(name);
+    const Observed channel = observe(name);
     ChannelInfo info = info_of(channel, caller, ports);
     try {
-        if (const auto seen = reconciler_.explain_silence(channel, ports))
-            info.detail = info.detail ? *info.detail + "; " + *seen : *seen;
+        if (const auto seen =
+                channel.queue ? reconciler_.explain_silence(channel, ports) : std::nullopt)
+            add_detail(info, *seen);
     } catch (const Failure &failure) {
         info.detail = failure.what();
     }
@@ -244,25 +263,32 @@ ChannelInfo Channels::info(const std::string &name, const Caller &caller) {
 std::vector<ChannelInfo> Channels::infos(const Caller &caller) {
     PortCache ports;
     std::vector<ChannelInfo> result;
-    for (const Observed &channel : registry_.observe())
-        if (registry_.contains(channel.name))
+    for (const Observed &channel : observe_all())
+        if (registry_.contains(channel.name) || is_unmade(channel.name))
             result.push_back(info_of(channel, caller, ports));
     return result;
 }
 
-std::vector<ChannelStats> Channels::stats(const std::string &name) {
+ChannelStats Channels::stats_of(const Observed &channel) {
+    ChannelStats stats = channel.stats();
+    stats.needs_reprogramming = registry_.contains(channel.name) &&
+                                registry_.find(channel.name).needs_reprogramming(channel);
+    return stats;
+}
+
+ChannelStats Channels::stats(const std::string &name) { return stats_of(observe(name)); }
+
+std::vector<ChannelStats> Channels::stats_after(const std::string &name) {
     std::vector<ChannelStats> result;
-    for (const Observed &channel :
-         name.empty() ? registry_.observe() : std::vector{registry_.observe(name)})
-        result.emplace_back(channel.stats()).needs_reprogramming =
-            registry_.contains(channel.name) &&
-            registry_.find(channel.name).needs_reprogramming(channel);
+    for (const Observed &channel : observe_all())
+        if (channel.name > name)
+            result.push_back(stats_of(channel));
     return result;
 }
 
 Attachment Channels::attach(const std::string &name, const Caller &caller,
                             const lowlat_holder &holder, uint32_t flags) {
-    const Settings &settings = registry_.find(name).settings;
+    const Settings &settings = find_made(name).settings;
     if (!may_attach(caller, settings))
         refuse_attach(name, caller, settings);
     if (settings.reflect)

@@ -3,20 +3,18 @@
 // channels.
 #pragma once
 
-#include "common/config/config.hpp"
 #include "common/host/accounts.hpp"
-#include "daemon/reconciler.hpp"
+#include "daemon/configurator.hpp"
 
 namespace lowlat {
 
 class Channels {
 public:
-    Channels(Registry &registry, Reconciler &reconciler, std::filesystem::path config_file)
-        : registry_(registry), reconciler_(reconciler), config_file_(std::move(config_file)) {}
+    Channels(Registry &registry, Reconciler &reconciler, Configurator &configurator,
+             std::filesystem::path config_file)
+        : registry_(registry), reconciler_(reconciler), configurator_(configurator),
+          config_file_(std::move(config_file)) {}
 
-    // Touches only the channels whose settings changed. One that cannot be made does not stop the
-    // others; such failures are thrown together at the end.
-    void apply(const Config &config);
     void reload();
 
     void add(const std::string &name, const Settings &settings, bool save);
@@ -29,23 +27,30 @@ public:
 
     ChannelInfo info(const std::string &name, const Caller &caller);
     std::vector<ChannelInfo> infos(const Caller &caller);
-    // Of every channel, if the name is empty.
-    std::vector<ChannelStats> stats(const std::string &name);
+    ChannelStats stats(const std::string &name);
+    // Of the channels whose names sort after that one, in order.
+    std::vector<ChannelStats> stats_after(const std::string &name);
 
     Attachment attach(const std::string &name, const Caller &caller, const lowlat_holder &holder,
                       uint32_t flags);
 
 private:
-    void erase(const std::string &name);
-    void check_sensor_is_free(const std::string &name, const Settings &settings,
-                              bool among_files_too) const;
-    void apply(const std::string &name, const ConfiguredChannel &configured);
+    // These count a configured channel that could not be made as one that is down.
+    [[nodiscard]] bool is_unmade(const std::string &name) const;
+    Observed observe(const std::string &name);
+    std::vector<Observed> observe_all();
+    // It throws for such a channel, with the cause.
+    Wanted &find_made(const std::string &name);
+
+    void delete_saved_file(const std::string &name, const Wanted &wanted) const;
+    ChannelStats stats_of(const Observed &channel);
     [[nodiscard]] std::filesystem::path saved_file(const std::string &name,
                                                    const Wanted &wanted) const;
     ChannelInfo info_of(const Observed &channel, const Caller &caller, PortCache &ports);
 
     Registry &registry_;
     Reconciler &reconciler_;
+    Configurator &configurator_;
     std::filesystem::path config_file_;
 };
 

@@ -2,20 +2,19 @@
 // Joins the daemon's parts to one event loop.
 #include "daemon/daemon.hpp"
 
-#include "common/host/check.hpp"
 #include "daemon/attach_server.hpp"
-#include "daemon/bus_server.hpp"
+#include "daemon/bus_link.hpp"
+#include "daemon/descriptors.hpp"
 #include "daemon/kernel_engine.hpp"
 #include "daemon/log.hpp"
 #include "daemon/module.hpp"
 #include "daemon/rendezvous.hpp"
 
-#include <boost/asio/signal_set.hpp>
 #include <systemd/sd-daemon.h>
 
+#include <csignal>
 #include <list>
-#include <poll.h>
-#include <sys/resource.h>
+#include <sys/signalfd.h>
 
 namespace lowlat {
 namespace {
@@ -27,25 +26,36 @@ using Clock = std::chrono::steady_clock;
 constexpr auto after_event = 20ms;
 constexpr auto while_waiting = 500ms;
 
-bus::Connection connect_and_own_name() {
-    auto connection = bus::connect_to_system_bus();
-    own_bus_name(connection.get());
-    return connection;
+// A peer's MAC is checked at leisure, since a thousand of them may fall due one after another.
+constexpr auto when_check_is_due = 2s;
+constexpr auto when_retry_is_due = 10s;
+
+// A handler would interrupt whatever system call was under way, and fail somebody's request.
+Fd take_signals_as_events() {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int number : {SIGTERM, SIGINT, SIGHUP})
+        sigaddset(&signals, number);
+    pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+    Fd events(signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK));
+    if (!events)
+        throw std::system_error(errno, std::generic_category(), "watching for signals");
+    return events;
 }
 
 class Daemon {
 public:
     Daemon(const DaemonOptions &options, ModuleUse module)
         : engines_(module), connection_(connect_and_own_name()),
-          channels_(registry_, reconciler_, options.config_file),
-          bus_(connection_.get(), channels_, [this] { reconcile_within(while_waiting); }),
+          channels_(registry_, reconciler_, configurator_, options.config_file),
+          bus_(io_, std::move(connection_), channels_, [this] { reconcile_within(while_waiting); }),
           attach_(io_, channels_, options.run_directory) {}
 
     void run(const Config &config) {
         registry_.follow(std::bind_front(&Rendezvous::follow, &rendezvous_));
         reconciler_.inherit_streams();
         try {
-            channels_.apply(config);
+            configurator_.apply(config);
         } catch (const Failure &failure) {
             log("{}", failure.what());
         }
@@ -55,11 +65,16 @@ public:
                 on_event(*engine);
             });
         route_watch_.whenever_readable([this] {
-            if (routes_.read_events())
+            const Routes::News news = routes_.read_events();
+            if (news == Routes::News::changed)
                 reconcile_all_within(after_event);
+            else if (news == Routes::News::check_due)
+                reconcile_all_within(when_check_is_due);
+            else if (news == Routes::News::retry_due)
+                reconcile_all_within(when_retry_is_due);
         });
-        wait_for_signal();
-        serve_bus();
+        signal_watch_.whenever_readable([this] { on_signal(); });
+        bus_.serve();
         log("lowlatd " LOWLAT_RELEASE " is ready");
         sd_notify(0, "READY=1");
         if (uint64_t limit_us = 0; sd_watchdog_enabled(0, &limit_us) > 0)
@@ -75,7 +90,7 @@ public:
             }
         }
         sd_notify(0, "STOPPING=1");
-        if (lost_bus_)
+        if (bus_.is_lost())
             throw Failure(Cause::failed, "the system bus has gone; kernel channels keep running");
     }
 
@@ -122,7 +137,7 @@ private:
         if (changed_.empty())
             return;
         reconcile_within(after_event);
-        serve_bus();
+        bus_.serve();
     }
 
     void feed_watchdog(std::chrono::microseconds limit) {
@@ -134,83 +149,46 @@ private:
         });
     }
 
-    void wait_for_signal() {
-        signals_.async_wait([this](const auto &error, int number) {
-            if (error || number != SIGHUP) {
-                io_.stop();
-                return;
-            }
-            wait_for_signal();
-            reconcile_within(while_waiting);
-            channels_.reload();
-        });
-    }
-
-    // sd-bus must be asked afresh what to wait for after anything that touched it.
-    void serve_bus() {
-        const int processed = sd_bus_process(connection_.get(), nullptr);
-        const int events = sd_bus_get_events(connection_.get());
-        uint64_t deadline_us = 0;
-        if (events < 0 || sd_bus_get_timeout(connection_.get(), &deadline_us) < 0) {
-            lost_bus_ = true;
+    void on_signal() {
+        signalfd_siginfo signal{};
+        if (read(signals_.get(), &signal, sizeof(signal)) != sizeof(signal))
+            return;
+        if (signal.ssi_signo != SIGHUP) {
             io_.stop();
             return;
         }
-
-        const auto again = [this] { serve_bus(); };
-        bus_watch_.cancel();
-        bus_timer_.cancel();
-        bus_watch_.once(Watch::Direction::wait_read, again);
-        if ((events & POLLOUT) != 0)
-            bus_watch_.once(Watch::Direction::wait_write, again);
-        // One message at a time, so that a chatty client cannot starve attach.
-        if (processed > 0 || deadline_us != UINT64_MAX) {
-            const std::chrono::microseconds at(processed > 0 ? 0 : deadline_us);
-            bus_timer_.expires_at(Clock::time_point(at));
-            bus_timer_.async_wait([again](const auto &error) {
-                if (!error)
-                    again();
-            });
-        }
+        reconcile_within(while_waiting);
+        channels_.reload();
     }
 
     asio::io_context io_{1};
-    asio::signal_set signals_{io_, SIGTERM, SIGINT, SIGHUP};
+    Fd signals_ = take_signals_as_events();
     Engines engines_;
     Routes routes_;
-    bus::Connection connection_;
+    bus::Connection connection_; // until bus_ takes it
     Registry registry_{engines_};
     Reconciler reconciler_{io_, registry_, routes_};
+    Configurator configurator_{io_, registry_, reconciler_, [this] { retry_if_waiting(); }};
     Channels channels_;
     Rendezvous rendezvous_{io_, reconciler_};
-    BusServer bus_;
+    BusLink bus_;
     AttachServer attach_;
 
     std::list<Watch> engine_watches_;
     Watch route_watch_{io_, routes_.event_fd()};
-    Watch bus_watch_{io_, sd_bus_get_fd(connection_.get())};
-    asio::steady_timer bus_timer_{io_};
+    Watch signal_watch_{io_, signals_.get()};
     asio::steady_timer reconcile_timer_{io_};
     asio::steady_timer watchdog_timer_{io_};
     std::set<std::string> changed_; // channels, since the last reconciling
     bool host_changed_ = false;
     bool reconcile_due_ = false;
-    bool lost_bus_ = false;
 };
-
-// A user channel takes up to seven descriptors, and the usual limit is 1024.
-void raise_descriptor_limit() {
-    if (rlimit limit{}; getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 } // namespace
 
 void run_daemon(const DaemonOptions &options) {
     // Read first: a bad file must change nothing, not even load the module.
-    const Config config = load_config(options.config_file, check_against_host);
+    const Config config = load_config(options.config_file);
     std::signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
     Daemon(options, module_use(config, options.no_module)).run(config);
@@ -220,8 +198,7 @@ void load_module_for(const DaemonOptions &options) {
     try {
         load_module();
     } catch (const Failure &failure) {
-        if (module_use(load_config(options.config_file, check_against_host), options.no_module) ==
-            ModuleUse::required)
+        if (module_use(load_config(options.config_file), options.no_module) == ModuleUse::required)
             throw;
         log("{}", failure.what());
     }

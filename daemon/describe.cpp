@@ -50,7 +50,8 @@ std::optional<std::string> detail(const Observed &channel, const Wanted &wanted,
     if (channel.settings.wire == LOWLAT_WIRE_RC && wanted.programmed_generation != 0 &&
         channel.state != LOWLAT_STATE_UP)
         return fmt::format("{}; start both ends again with `lowlatctl channel connect`",
-                           channel.path ? describe_fault(channel) : "the QP has changed");
+                           channel.path ? describe_fault(channel)
+                                        : "the QP, its address or its MTU has changed");
     if (channel.state == LOWLAT_STATE_READY && !wanted.peer())
         return fmt::format("no peer; give it one with: lowlatctl channel connect {} --peer IP "
                            "--qpn N",
@@ -81,6 +82,19 @@ void describe_sensor_bridge(const Observed &channel, const Wanted &wanted, PortC
     info.warning = board::warn_of_sizes(wanted.settings, mtu);
 }
 
+// What the channel was made with, and the host has lost since.
+void describe_losses(const Observed &channel, const Settings &settings, PortCache &ports,
+                     ChannelInfo &info) {
+    if (!ports.is_online(channel.settings.cpu))
+        add_detail(info, fmt::format("CPU {0} is offline, so the poller shares another; bring it "
+                                     "back with: sudo chcpu -e {0}",
+                                     channel.settings.cpu));
+    if (!settings.user.empty() && !find_user(settings.user))
+        add_detail(info, fmt::format("user {} no longer exists", quote(settings.user)));
+    if (!settings.group.empty() && !find_group(settings.group))
+        add_detail(info, fmt::format("group {} no longer exists", quote(settings.group)));
+}
+
 void choose_gid(const std::string &device, const std::optional<Peer> &peer, PortCache &ports,
                 ChannelInfo &info) {
     const auto ranked =
@@ -92,6 +106,10 @@ void choose_gid(const std::string &device, const std::optional<Peer> &peer, Port
 }
 
 } // namespace
+
+void add_detail(ChannelInfo &info, const std::string &text) {
+    info.detail = info.detail ? *info.detail + "; " + text : text;
+}
 
 ChannelInfo describe(const Observed &channel, const Wanted &wanted,
                      const std::optional<std::string> &problem, const Caller &caller,
@@ -114,7 +132,7 @@ ChannelInfo describe(const Observed &channel, const Wanted &wanted,
     if (wanted.settings.wire == LOWLAT_WIRE_UD)
         info.qkey = wanted.settings.qkey;
     if (!info.device)
-        info.device = unless_empty(wanted.settings.device);
+        info.device = unless_empty(wanted.device.empty() ? wanted.settings.device : wanted.device);
     if (peer) {
         info.peer = peer->address.text();
         info.peer_qpn = peer->qpn;
@@ -123,6 +141,7 @@ ChannelInfo describe(const Observed &channel, const Wanted &wanted,
         info.rkey.reset();
 
     try {
+        describe_losses(channel, wanted.settings, ports, info);
         if (wanted.settings.wire == LOWLAT_WIRE_HSB)
             describe_sensor_bridge(channel, wanted, ports, info);
         if (channel.queue && !channel.path)

@@ -13,4 +13,7 @@ ChannelInfo describe(const Observed &channel, const Wanted &wanted,
                      const std::optional<std::string> &problem, const Caller &caller,
                      PortCache &ports);
 
+// After whatever the detail already says.
+void add_detail(ChannelInfo &info, const std::string &text);
+
 } // namespace lowlat

@@ -5,16 +5,29 @@
 #include "common/report/datapath.hpp"
 #include "common/util/failure.hpp"
 #include "common/util/units.hpp"
+#include "user/memfd.hpp"
+#include "user/spare_memory.hpp"
 
 namespace lowlat {
 
-void Engine::check_room(const std::string &name, const lowlat_settings &settings,
+void Engine::check_room(const std::map<std::string, lowlat_settings> &channels,
                         uint64_t freed_bytes) const {
-    const Needs needs = measure(settings);
-    if (!CpuList::online().contains(settings.cpu))
-        explain({ERANGE, std::generic_category()}, name, settings, "");
-    if (needs.memory_size > needs.memory_left + freed_bytes)
-        explain({EDQUOT, std::generic_category()}, name, settings, "");
+    uint64_t needed = 0;
+    for (const auto &[name, settings] : channels) {
+        const Needs needs = measure(settings);
+        needed += needs.memory_size;
+        try {
+            if (!CpuList::online().contains(settings.cpu))
+                throw std::system_error(ERANGE, std::generic_category());
+            if (needed > needs.memory_left + freed_bytes)
+                throw std::system_error(EDQUOT, std::generic_category());
+            // A file that is never filled costs nothing.
+            if (needed > freed_bytes)
+                Memfd::create(name, needed - freed_bytes);
+        } catch (const std::system_error &error) {
+            explain(error, name, settings, "");
+        }
+    }
 }
 
 void Engine::explain(const std::system_error &error, const std::string &name,
@@ -38,6 +51,12 @@ void Engine::explain(const std::system_error &error, const std::string &name,
                       "channel '{}' needs {}, which passes the limit on pinned memory; use fewer "
                       "or smaller slots{}",
                       name, size, memory_advice());
+    case no_spare_memory:
+        throw Failure(
+            Cause::failed,
+            "channel '{}' needs {}, and the host or lowlatd's cgroup has only {} of memory "
+            "left; use fewer or smaller slots, or raise MemoryMax=",
+            name, size, show_size(spare_memory()));
     case ERANGE:
         if (CpuList::online().contains(settings.cpu))
             throw Failure(Cause::failed, "lowlatd's cpuset leaves out CPU {}; set cpu to another",

@@ -6,6 +6,8 @@
 #include "common/util/failure.hpp"
 #include "user/lease.hpp"
 
+#include <map>
+
 namespace lowlat {
 
 // The direct path cannot be proved yet. The channel can exist meanwhile, with no device.
@@ -41,6 +43,8 @@ public:
     virtual void connect(const std::string &name, const std::optional<lowlat_path> &path) = 0;
     virtual void set_packet_sizes(const std::string &name, lowlat_packet_sizes sizes) = 0;
     virtual void set_route(const std::string &name, const lowlat_path &path) = 0;
+    // Those that have a route. Nothing from a module that is too old to tell.
+    virtual std::optional<std::vector<lowlat_address>> destinations(const std::string &name) = 0;
     virtual void join(const std::string &name, const lowlat_address &group) = 0;
     virtual void set_note(const std::string &name, const std::string &note) = 0;
     virtual void remove(const std::string &name) = 0;
@@ -54,8 +58,8 @@ public:
     virtual bool read_events(const Listener &listener) = 0;
     [[nodiscard]] virtual int event_fd() const = 0;
 
-    // Throws if create() is bound to fail, even once `freed_bytes` have been given back.
-    void check_room(const std::string &name, const lowlat_settings &settings,
+    // Throws if one of these could not be created, even once `freed_bytes` have been given back.
+    void check_room(const std::map<std::string, lowlat_settings> &channels,
                     uint64_t freed_bytes) const;
 
 protected:

@@ -180,9 +180,10 @@ std::string_view KernelEngine::memory_advice() const {
 void KernelEngine::create(const std::string &name, const lowlat_settings &settings,
                           const std::string &device, const std::string &note) try {
     const Needs needs = measure(settings);
+    if (needs.memory_size > needs.memory_left)
+        check_set_up(-EDQUOT);
     const auto memory = Memfd::create(name, needs.memory_size);
-    if (needs.memory_size <= needs.memory_left)
-        memory.populate();
+    memory.populate();
 
     lowlat_ioc_create request{};
     copy_text(request.name, name);
@@ -277,6 +278,18 @@ void KernelEngine::set_route(const std::string &name, const lowlat_path &path) {
     const auto request = message(LOWLAT_CMD_SET_ROUTE, name);
     check_netlink(nla_put(request.get(), LOWLAT_A_PATH, sizeof(path), &path));
     ask(request, "make a route for", name);
+}
+
+std::optional<std::vector<lowlat_address>> KernelEngine::destinations(const std::string &name) {
+    std::vector<lowlat_address> addresses;
+    const int error =
+        requests_.request(message(LOWLAT_CMD_GET_DESTINATIONS, name), [&](nlmsghdr *reply) {
+            addresses = Attributes(reply).list<lowlat_address>(LOWLAT_A_DESTINATIONS);
+        });
+    if (error == EOPNOTSUPP)
+        return std::nullopt;
+    check_result(error, "list the routes of", name, requests_.reason());
+    return addresses;
 }
 
 void KernelEngine::join(const std::string &name, const lowlat_address &group) {

@@ -22,6 +22,7 @@ public:
     void connect(const std::string &name, const std::optional<lowlat_path> &path) override;
     void set_packet_sizes(const std::string &name, lowlat_packet_sizes sizes) override;
     void set_route(const std::string &name, const lowlat_path &path) override;
+    std::optional<std::vector<lowlat_address>> destinations(const std::string &name) override;
     void join(const std::string &name, const lowlat_address &group) override;
     void set_note(const std::string &name, const std::string &note) override;
     void remove(const std::string &name) override;

@@ -2,6 +2,8 @@
 #include "daemon/paths.hpp"
 
 #include "common/board/limits.hpp"
+#include "daemon/descriptors.hpp"
+#include "daemon/log.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -45,9 +47,19 @@ Fd become_member(const Address &group, uint32_t interface) {
 } // namespace
 
 const RdmaPort &PortCache::of(const std::string &device) {
-    if (!ports_.contains(device))
+    if (!ports_.contains(device)) {
+        require_descriptors(descriptors_to_work);
         ports_.emplace(device, read_rdma_port(device));
+    }
     return ports_.at(device);
+}
+
+bool PortCache::is_online(uint32_t cpu) {
+    if (!online_) {
+        require_descriptors(1);
+        online_ = CpuList::online();
+    }
+    return online_->contains(cpu);
 }
 
 NetworkLink link_of(const Observed &channel, const RdmaPort &port) {
@@ -78,6 +90,37 @@ lowlat_path Paths::path_to(const Bound &bound, const Peer &peer, const std::vect
     return path;
 }
 
+bool Paths::peer_has_moved(const Bound &bound, const lowlat_path &path) {
+    std::vector<Gid> gids = bound.port.gids;
+    std::erase_if(gids, [&](const Gid &gid) { return gid.index != path.gid_index; });
+    try {
+        const Peer peer{Address::from_bytes(path.peer_gid), path.peer_qpn};
+        return !std::ranges::equal(path_to(bound, peer, gids).peer_mac, path.peer_mac);
+    } catch (const Failure &) {
+        return false; // A peer that does not answer for now has not moved.
+    }
+}
+
+bool Paths::is_outdated(const Bound &bound, const lowlat_path &path) {
+    const auto gid = std::ranges::find(bound.port.gids, path.gid_index, &Gid::index);
+    if (gid == bound.port.gids.end() || gid->address != Address::from_bytes(path.local_gid))
+        return true;
+    const Settings &settings = bound.wanted.settings;
+    if (settings.meets_peer())
+        return path.mtu > bound.port.mtu || peer_has_moved(bound, path);
+    // follow_peer() moves the other wires to their new path without a pause.
+    return settings.wire == LOWLAT_WIRE_RC && path.mtu > bound.port.mtu;
+}
+
+bool Paths::drop_outdated_path(const Bound &bound) {
+    const Observed &channel = bound.channel;
+    if (!channel.path || !is_outdated(bound, *channel.path))
+        return false;
+    log("channel {}: its address, its MTU or its peer's MAC has changed", channel.name);
+    bound.engine.connect(channel.name, std::nullopt);
+    return true;
+}
+
 bool Paths::follow_peer(const Bound &bound) {
     const Observed &channel = bound.channel;
     const auto &peer = bound.wanted.peer();
@@ -88,8 +131,14 @@ bool Paths::follow_peer(const Bound &bound) {
         return false;
 
     // Only the user can tell whether the far end has started its numbering again too.
-    if (channel.settings.wire == LOWLAT_WIRE_RC && bound.wanted.programmed_generation != 0)
+    if (channel.settings.wire == LOWLAT_WIRE_RC && bound.wanted.programmed_generation != 0) {
+        // The old MAC may still work, as when a second router has taken the route.
+        if (!stale && channel.path && peer_has_moved(bound, *channel.path))
+            throw Failure(Cause::failed, "the peer's MAC has changed, and the connection still has "
+                                         "the old one; start both ends again with `lowlatctl "
+                                         "channel connect`");
         return false;
+    }
 
     // Connecting resets the queue pair, so a path that is still right is left alone.
     const lowlat_path path = path_to(bound, peer.value_or(Peer{}), bound.port.gids);
@@ -151,11 +200,16 @@ void Paths::join_groups(const Bound &bound) {
 
 void Paths::follow_datagrams(const Bound &bound) {
     join_groups(bound);
-    const auto &path = bound.channel.path;
-    if (path && path->peer_qpn != 0)
-        give_route(bound, {Address::from_bytes(path->peer_gid).gid, path->peer_qpn}, false);
 
+    // The engine has the last word: it drops routes, and keeps those that an earlier lowlatd gave.
     auto &routes = datagrams_of(bound.channel).routes;
+    if (const auto addresses = bound.engine.destinations(bound.channel.name)) {
+        auto given = std::exchange(routes, {});
+        for (const lowlat_address &address : *addresses) {
+            const Destination destination(Address::from_bytes(address.gid).gid, address.qpn);
+            routes[destination] = given[destination];
+        }
+    }
     for (const auto &[destination, route] : std::map(routes)) {
         try {
             if (path_to(bound, {Address{destination.first}, destination.second}, bound.port.gids) ==
@@ -167,6 +221,9 @@ void Paths::follow_datagrams(const Bound &bound) {
         give_route(bound, destination, false);
     }
     give_wanted_route(bound);
+    const auto &path = bound.channel.path;
+    if (path && path->peer_qpn != 0)
+        give_route(bound, {Address::from_bytes(path->peer_gid).gid, path->peer_qpn}, false);
 }
 
 Greeting::End Paths::own_end(const Observed &channel, const Settings &settings,
@@ -178,7 +235,7 @@ Greeting::End Paths::own_end(const Observed &channel, const Settings &settings,
     if (!channel.queue)
         return end;
 
-    const RdmaPort port = read_rdma_port(channel.queue->device);
+    const RdmaPort port = PortCache().of(channel.queue->device);
     for (const Gid &gid : rank_gids(port.gids, std::nullopt))
         end.gids.insert(gid.address == near ? end.gids.begin() : end.gids.end(), gid.address);
     end.gids.resize(std::min(end.gids.size(), Greeting::most_gids));

@@ -2,6 +2,7 @@
 // Keeps each channel's queue pair pointed at its peers, in the way that its wire needs.
 #pragma once
 
+#include "common/host/cpus.hpp"
 #include "common/host/links.hpp"
 #include "daemon/engine.hpp"
 #include "daemon/greeting.hpp"
@@ -12,12 +13,14 @@
 
 namespace lowlat {
 
-// Each device is opened at most once for a request.
+// What one request has read of the host, so that it reads nothing twice.
 class PortCache {
 public:
     const RdmaPort &of(const std::string &device);
+    bool is_online(uint32_t cpu);
 
 private:
+    std::optional<CpuList> online_;
     std::map<std::string, RdmaPort> ports_;
 };
 
@@ -36,6 +39,9 @@ NetworkLink link_of(const Observed &channel, const RdmaPort &port);
 class Paths {
 public:
     explicit Paths(Routes &routes) : routes_(routes) {}
+
+    // Disconnects a channel whose path the host no longer has. Returns whether it did.
+    bool drop_outdated_path(const Bound &bound);
 
     // For a channel that does not listen or dial. Returns whether it now has the wanted peer.
     bool follow_peer(const Bound &bound);
@@ -66,6 +72,8 @@ private:
     };
 
     lowlat_path path_to(const Bound &bound, const Peer &peer, const std::vector<Gid> &gids);
+    bool peer_has_moved(const Bound &bound, const lowlat_path &path);
+    bool is_outdated(const Bound &bound, const lowlat_path &path);
     Datagrams &datagrams_of(const Observed &channel);
     void give_route(const Bound &bound, const Destination &destination, bool even_if_known);
     void join_groups(const Bound &bound);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/reconciler.hpp"
 
+#include "daemon/descriptors.hpp"
 #include "daemon/log.hpp"
 
 namespace lowlat {
@@ -12,26 +13,37 @@ Bound Reconciler::bound(const Observed &channel, PortCache &ports) {
             ports.of(channel.queue->device)};
 }
 
-void Reconciler::follow_paths(Observed channel, PortCache &ports) {
+void Reconciler::follow_peer(const Observed &channel, PortCache &ports) {
     Wanted wanted = registry_.find(channel.name);
-    if (channel.settings.wire == LOWLAT_WIRE_HSB)
-        paths_.follow_packet_sizes(bound(channel, ports));
-    const bool has_peer =
-        !wanted.settings.meets_peer() && paths_.follow_peer(bound(channel, ports));
-    if (has_peer && channel.settings.wire == LOWLAT_WIRE_HSB && channel.queue && !channel.path)
+    if (wanted.settings.meets_peer() || !paths_.follow_peer(bound(channel, ports)))
+        return;
+    if (channel.settings.wire == LOWLAT_WIRE_HSB && channel.queue && !channel.path)
         arrivals_.restart(channel.queue->device, ports.of(channel.queue->device));
 
     // Whoever names a peer has told it of the channel. A board is told by the programmer.
-    const bool newly = has_peer && wanted.programmed_generation == 0 && !wanted.settings.board &&
-                       !wanted.is_on_loan();
-    if (newly || channel.settings.wire == LOWLAT_WIRE_UD)
-        channel = registry_.observe(channel.name);
-    if (newly) {
-        wanted.programmed_generation = channel.generation;
+    if (wanted.programmed_generation == 0 && !wanted.settings.board && !wanted.is_on_loan()) {
+        wanted.programmed_generation = registry_.observe(channel.name).generation;
         registry_.update(channel.name, wanted);
     }
+}
+
+void Reconciler::follow_paths(Observed channel, PortCache &ports) {
+    if (paths_.drop_outdated_path(bound(channel, ports)))
+        channel = registry_.observe(channel.name);
+    if (channel.settings.wire == LOWLAT_WIRE_HSB)
+        paths_.follow_packet_sizes(bound(channel, ports));
+
+    // On ud, a peer that is silent must not keep the channel from its other destinations.
+    std::exception_ptr peer_failure;
+    try {
+        follow_peer(channel, ports);
+    } catch (const Failure &) {
+        peer_failure = std::current_exception();
+    }
     if (channel.settings.wire == LOWLAT_WIRE_UD)
-        paths_.follow_datagrams(bound(channel, ports));
+        paths_.follow_datagrams(bound(registry_.observe(channel.name), ports));
+    if (peer_failure)
+        std::rethrow_exception(peer_failure);
 }
 
 void Reconciler::note_obstacle(const std::string &name, const Failure &failure) {
@@ -43,11 +55,13 @@ void Reconciler::follow_device(Observed channel, PortCache &ports) {
     const std::string name = channel.name;
     Wanted wanted = registry_.find(name);
     if (!channel.queue) {
-        wanted.device = choose_device(
-            wanted.device.empty() ? wanted.settings.device : wanted.device, rdma_devices());
+        require_descriptors(descriptors_to_grow);
+        wanted.device = wanted.choose_among(rdma_devices());
         registry_.engine_of(name).bind(channel, wanted.device);
         channel = registry_.observe(name);
     }
+    if (channel.queue)
+        wanted.device = channel.queue->device;
     wanted.follow_generation(channel);
     registry_.update(name, wanted);
     if (channel.queue)
@@ -134,6 +148,12 @@ void Reconciler::meet(const std::string &name, const Greeting::End &ours,
     const lowlat_path path = paths_.path_between(end, ours, theirs);
     if (connect)
         end.engine.connect(name, path);
+}
+
+void Reconciler::follow_mtu(const std::string &name, uint32_t mtu) {
+    const Observed channel = registry_.observe(name);
+    if (channel.settings.wire == LOWLAT_WIRE_UD && channel.path && channel.path->mtu != mtu)
+        disconnect(name);
 }
 
 void Reconciler::report_meeting(const std::string &name, const std::string &problem) {

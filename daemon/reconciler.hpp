@@ -41,6 +41,8 @@ public:
     void disconnect(const std::string &name);
     void meet(const std::string &name, const Greeting::End &ours, const Greeting::End &theirs,
               bool connect);
+    // On ud the MTU limits a message, so the ends meet again when both links allow another.
+    void follow_mtu(const std::string &name, uint32_t mtu);
     void report_meeting(const std::string &name, const std::string &problem);
 
 private:
@@ -48,6 +50,7 @@ private:
     Bound bound(const Observed &channel, PortCache &ports);
     void follow_device(Observed channel, PortCache &ports);
     void follow_board(const std::string &name, PortCache &ports);
+    void follow_peer(const Observed &channel, PortCache &ports);
     void follow_paths(Observed channel, PortCache &ports);
     void note_obstacle(const std::string &name, const Failure &failure);
 

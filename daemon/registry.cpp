@@ -3,6 +3,7 @@
 
 #include "common/host/accounts.hpp"
 #include "common/host/cpus.hpp"
+#include "daemon/descriptors.hpp"
 #include "daemon/log.hpp"
 
 #include <algorithm>
@@ -59,6 +60,7 @@ std::vector<Observed> Registry::observe() {
 }
 
 void Registry::create(const std::string &name, const Wanted &wanted, const std::string &device) {
+    require_descriptors(descriptors_to_grow);
     engines_.named(wanted.settings.engine)
         .create(name, for_engine(wanted.settings), device, wanted.to_note());
     wanted_[name] = wanted;
@@ -83,10 +85,16 @@ void Registry::follow(Follower follower) {
         follower_(name, &wanted.settings);
 }
 
-void Registry::check_room_to_replace(const std::string &name, const Settings &settings) {
-    const bool same_engine = find(name).settings.engine == settings.engine;
-    engines_.named(settings.engine)
-        .check_room(name, for_engine(settings), same_engine ? observe(name).memory_size : 0);
+void Registry::check_room_to_replace(const std::map<std::string, Settings> &channels) {
+    require_descriptors(descriptors_to_grow);
+    std::map<std::string, std::map<std::string, lowlat_settings>> coming;
+    std::map<std::string, uint64_t> freed_bytes;
+    for (const auto &[name, settings] : channels) {
+        coming[settings.engine][name] = for_engine(settings);
+        freed_bytes[find(name).settings.engine] += observe(name).memory_size;
+    }
+    for (const auto &[engine, its_channels] : coming)
+        engines_.named(engine).check_room(its_channels, freed_bytes[engine]);
 }
 
 } // namespace lowlat

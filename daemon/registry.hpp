@@ -25,8 +25,8 @@ public:
     void create(const std::string &name, const Wanted &wanted, const std::string &device);
     void update(const std::string &name, const Wanted &wanted);
     void erase(const std::string &name);
-    // Throws if a channel with these settings could not take the place of this one.
-    void check_room_to_replace(const std::string &name, const Settings &settings);
+    // Throws unless channels with these settings could together take the place of their namesakes.
+    void check_room_to_replace(const std::map<std::string, Settings> &channels);
 
     // From now on `follower` hears of each channel that exists, comes or (with no settings) goes.
     using Follower = std::function<void(const std::string &name, const Settings *settings)>;

@@ -225,6 +225,7 @@ private:
                 reconciler_.meet(name_, *ours.end, *theirs.end, ours.step == Step::join);
             if (!connected && ours.step == Step::check)
                 return say(Step::join);
+            reconciler_.follow_mtu(name_, std::min(ours.end->mtu, theirs.end->mtu));
             report("");
             after(while_connected, [this] { say(Step::check); });
         } catch (const std::exception &error) {

@@ -50,6 +50,20 @@ std::optional<Address> address_in(nlmsghdr *message, int header_size, int type) 
                                 static_cast<size_t>(nla_len(attribute))});
 }
 
+const ndmsg &neighbour_in(nlmsghdr *message) { return *static_cast<ndmsg *>(nlmsg_data(message)); }
+
+std::optional<std::array<uint8_t, 6>> usable_mac(nlmsghdr *message) {
+    constexpr unsigned usable =
+        NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE;
+    const nlattr *link = nlmsg_find_attr(message, sizeof(ndmsg), NDA_LLADDR);
+    std::array<uint8_t, 6> mac{};
+    if ((neighbour_in(message).ndm_state & usable) == 0 || link == nullptr ||
+        nla_len(link) != mac.size())
+        return std::nullopt;
+    nla_memcpy(mac.data(), link, mac.size());
+    return mac;
+}
+
 std::string interface_name(NetlinkSocket &socket, uint32_t index) {
     rtnl_link *found = nullptr;
     if (rtnl_link_get_kernel(socket.get(), static_cast<int>(index), nullptr, &found) < 0)
@@ -99,15 +113,29 @@ Routes::Routes() : requests_(NETLINK_ROUTE), events_(NETLINK_ROUTE) {
         events_.subscribe(group);
 }
 
-bool Routes::read_events() {
-    bool changed = false;
-    const bool complete = events_.read_events([&](nlmsghdr *message) {
-        const bool neighbour =
-            message->nlmsg_type == RTM_NEWNEIGH || message->nlmsg_type == RTM_DELNEIGH;
-        const auto address = neighbour ? address_in(message, sizeof(ndmsg), NDA_DST) : std::nullopt;
-        changed = changed || !neighbour || (address && next_hops_.contains(address->gid));
-    });
-    return changed || !complete;
+Routes::News Routes::news_of(nlmsghdr *event) {
+    if (event->nlmsg_type != RTM_NEWNEIGH && event->nlmsg_type != RTM_DELNEIGH)
+        return News::changed;
+    const auto address = address_in(event, sizeof(ndmsg), NDA_DST);
+    const auto interface = static_cast<uint32_t>(neighbour_in(event).ndm_ifindex);
+    const auto known = address ? next_hops_.find({address->gid, interface}) : next_hops_.end();
+    if (known == next_hops_.end())
+        return News::none;
+    const auto mac = event->nlmsg_type == RTM_NEWNEIGH ? usable_mac(event) : std::nullopt;
+    if (std::exchange(known->second, mac) != mac)
+        return News::changed;
+    if (!mac)
+        return News::retry_due;
+    return neighbour_in(event).ndm_state == NUD_STALE ? News::check_due : News::none;
+}
+
+Routes::News Routes::read_events() {
+    News news = News::none;
+    const bool complete =
+        events_.read_events([&](nlmsghdr *event) { news = std::max(news, news_of(event)); });
+    if (!complete)
+        next_hops_.clear();
+    return complete ? news : News::changed;
 }
 
 std::optional<Routes::Route> Routes::look_up(const Address &peer, uint32_t interface) {
@@ -152,8 +180,6 @@ std::optional<Routes::Mac> Routes::own_mac(const Address &address) {
 }
 
 std::optional<Routes::Mac> Routes::known_mac(const Address &address, uint32_t interface) {
-    constexpr unsigned usable =
-        NUD_PERMANENT | NUD_NOARP | NUD_REACHABLE | NUD_STALE | NUD_DELAY | NUD_PROBE;
     const NetlinkMessage query(nlmsg_alloc_simple(RTM_GETNEIGH, 0));
     ndmsg header{};
     header.ndm_family = static_cast<uint8_t>(address.family());
@@ -163,18 +189,19 @@ std::optional<Routes::Mac> Routes::known_mac(const Address &address, uint32_t in
 
     std::optional<Mac> mac;
     requests_.request(query, [&](nlmsghdr *reply) {
-        const nlattr *link = nlmsg_find_attr(reply, sizeof(ndmsg), NDA_LLADDR);
-        if ((static_cast<ndmsg *>(nlmsg_data(reply))->ndm_state & usable) != 0 && link != nullptr &&
-            nla_len(link) == sizeof(Mac))
-            nla_memcpy(mac.emplace().data(), link, sizeof(Mac));
+        mac = usable_mac(reply);
+        // RoCE bypasses the kernel, which checks a MAC only when it has something to send there.
+        if (neighbour_in(reply).ndm_state == NUD_STALE)
+            knock(address, interface);
     });
+    if (next_hops_.size() == most_next_hops)
+        next_hops_.clear();
+    // Only an event may change it, or one that is still queued would seem to be no news.
+    next_hops_.try_emplace({address.gid, interface}, mac);
     return mac;
 }
 
 std::optional<Routes::Mac> Routes::neighbour_mac(const Address &address, uint32_t interface) {
-    if (next_hops_.size() == most_next_hops)
-        next_hops_.clear();
-    next_hops_.insert(address.gid);
     if (const auto mac = known_mac(address, interface))
         return mac;
 

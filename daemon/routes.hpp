@@ -8,7 +8,7 @@
 
 #include <lowlat/abi/netlink.h>
 
-#include <set>
+#include <map>
 
 namespace lowlat {
 
@@ -26,8 +26,12 @@ public:
     Gid gid_for(const std::string &device, const std::vector<Gid> &gids,
                 const std::optional<Address> &peer);
 
-    // Reads what made event_fd() readable. Returns whether a path may have changed.
-    bool read_events();
+    // In order of urgency. A neighbour is due a retry if it did not answer, and a check if the
+    // kernel has not heard from it for a while.
+    enum class News { none, retry_due, check_due, changed };
+
+    // Reads what made event_fd() readable.
+    News read_events();
     [[nodiscard]] int event_fd() const { return events_.fd(); }
 
 private:
@@ -41,13 +45,15 @@ private:
     };
 
     std::optional<Route> look_up(const Address &peer, uint32_t interface);
+    News news_of(nlmsghdr *event);
     std::optional<Mac> known_mac(const Address &address, uint32_t interface);
     std::optional<Mac> own_mac(const Address &address);
     std::optional<Mac> neighbour_mac(const Address &address, uint32_t interface);
 
     NetlinkSocket requests_;
     NetlinkSocket events_;
-    std::set<std::array<uint8_t, 16>> next_hops_; // the neighbours whose changes matter
+    // The neighbours whose changes matter, by address and interface, with their MACs as last heard.
+    std::map<std::pair<std::array<uint8_t, 16>, uint32_t>, std::optional<Mac>> next_hops_;
 };
 
 } // namespace lowlat

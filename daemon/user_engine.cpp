@@ -41,6 +41,12 @@ public:
         act_on(name, [&](user::Channel &channel) { channel.set_route(path); });
     }
 
+    std::optional<std::vector<lowlat_address>> destinations(const std::string &name) override {
+        std::vector<lowlat_address> addresses;
+        act_on(name, [&](user::Channel &channel) { addresses = channel.destinations(); });
+        return addresses;
+    }
+
     void join(const std::string &name, const lowlat_address &group) override {
         act_on(name, [&](user::Channel &channel) { channel.join(group); });
     }
@@ -70,7 +76,10 @@ public:
             listener.on_state(change.name, change.state, change.generation);
         for (const std::string &name : news.wanting_routes)
             listener.on_wanted_route(name);
-        return false; // a change of a device shows in the states of its channels
+        bool changed = false;
+        for (const auto &device : open_devices())
+            changed = device->take_change() || changed;
+        return changed;
     }
 
     [[nodiscard]] int event_fd() const override { return engine_.event_fd(); }
@@ -93,20 +102,31 @@ private:
     user::OpenQueue queue_on(const std::string &name) {
         if (name.empty())
             return {};
-        auto device = devices_[name].lock();
-        if (!device || device->is_leaving())
-            devices_[name] = device =
-                std::make_shared<user::Device>(name, rdma_port, engine_.commons().control);
-        return std::bind_front(user::open_verbs_queue, device, std::ref(engine_.commons().wakeups));
+        return std::bind_front(user::open_verbs_queue, device_named(name),
+                               std::ref(engine_.commons().wakeups));
+    }
+
+    std::shared_ptr<user::Device> device_named(const std::string &name) {
+        look_at_devices();
+        for (const auto &device : open_devices())
+            if (device->name() == name && !device->is_leaving())
+                return device;
+        auto device = std::make_shared<user::Device>(name, rdma_port, engine_.commons().control);
+        devices_.push_back(device);
+        return device;
+    }
+
+    std::vector<std::shared_ptr<user::Device>> open_devices() {
+        std::erase_if(devices_, [](const auto &each) { return each.expired(); });
+        return {devices_.begin(), devices_.end()};
     }
 
     void look_at_devices() {
-        for (const auto &[name, each] : devices_)
-            if (const auto device = each.lock())
-                device->look_again();
+        for (const auto &device : open_devices())
+            device->look_again();
     }
 
-    std::map<std::string, std::weak_ptr<user::Device>> devices_;
+    std::vector<std::weak_ptr<user::Device>> devices_;
     user::Engine engine_{[this] { look_at_devices(); }};
 };
 

@@ -1,11 +1,30 @@
 // SPDX-License-Identifier: MIT
 #include "daemon/wanted.hpp"
 
+#include "common/host/rdma.hpp"
+
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
 
 namespace lowlat {
 
 constexpr int note_version = 1;
+
+bool Wanted::has_resources_for(const Settings &other) const {
+    Settings renamed = settings;
+    if (!device.empty() && other.device == device)
+        renamed.device = device;
+    return renamed.same_resources(other);
+}
+
+std::string Wanted::choose_among(const std::vector<std::string> &devices) const {
+    const auto exists = [&](const std::string &name) {
+        return std::ranges::count(devices, name) != 0;
+    };
+    const bool as_set = device.empty() || (!exists(device) && exists(settings.device));
+    return choose_device(as_set ? settings.device : device, devices);
+}
 
 bool Wanted::needs_reprogramming(const Observed &channel) const {
     if (settings.meets_peer() || programmed_generation == channel.generation)

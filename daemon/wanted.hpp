@@ -12,7 +12,7 @@ struct Wanted {
     static constexpr uint32_t earlier_channel = UINT32_MAX;
 
     Settings settings;
-    std::string device; // once bound, so that a guess is not made again among other devices
+    std::string device; // its latest name, so that a guess is not made again among other devices
     std::string file;   // empty if it was added by hand
     std::optional<Peer> connected;      // by `channel connect`; it overrides the settings' peer
     std::optional<Peer> stand_in;       // by `channel lend`; it overrides both
@@ -40,6 +40,12 @@ struct Wanted {
     [[nodiscard]] uint32_t packet_size() const {
         return settings.board ? board_packet_size : peer().value_or(Peer{}).packet_size;
     }
+
+    // Whether it can take those settings and keep its memory and its queue pair.
+    [[nodiscard]] bool has_resources_for(const Settings &other) const;
+
+    // The device that it had, by its latest name, or else the one that it was given. It may throw.
+    [[nodiscard]] std::string choose_among(const std::vector<std::string> &devices) const;
 
     [[nodiscard]] bool needs_reprogramming(const Observed &channel) const;
     // Starts a lapse if the channel's generation has left the peer behind.

@@ -144,6 +144,25 @@ static int get_channel(const struct lowlat_channel *channel, struct genl_info *i
 	return err;
 }
 
+static int get_destinations(const struct lowlat_channel *channel, struct genl_info *info)
+{
+	static struct lowlat_address addresses[LOWLAT_MAX_PEERS];	/* under lowlat_lock */
+	u32 count = lowlat_engine_list_destinations(&channel->engine, addresses);
+	u32 size = count * sizeof(*addresses);
+	struct sk_buff *reply = genlmsg_new(nla_total_size(size), GFP_KERNEL);
+	void *header;
+
+	if (!reply)
+		return -ENOMEM;
+	header = genlmsg_put_reply(reply, info, &family, 0, LOWLAT_CMD_GET_DESTINATIONS);
+	if (!header || nla_put(reply, LOWLAT_A_DESTINATIONS, size, addresses)) {
+		nlmsg_free(reply);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(reply, header);
+	return genlmsg_reply(reply, info);
+}
+
 static int join(struct lowlat_channel *channel, const struct lowlat_address *group)
 {
 	return lowlat_lifecycle_check_datagrams(&channel->life) ?:
@@ -206,6 +225,9 @@ static int run_command(struct lowlat_channel *channel, struct genl_info *info)
 		if (!path)
 			return refuse(info, "the request has no path");
 		return explain(info, lowlat_lifecycle_set_route(&channel->life, path));
+	case LOWLAT_CMD_GET_DESTINATIONS:
+		return explain(info, lowlat_lifecycle_check_datagrams(&channel->life)) ?:
+		       get_destinations(channel, info);
 	case LOWLAT_CMD_JOIN:
 		if (!address)
 			return refuse(info, "the request has no group address");
@@ -258,6 +280,7 @@ static const struct genl_ops operations[] = {
 	{ .cmd = LOWLAT_CMD_SET_ROUTE, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
 	{ .cmd = LOWLAT_CMD_JOIN, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
 	{ .cmd = LOWLAT_CMD_SET_PACKET_SIZES, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
+	{ .cmd = LOWLAT_CMD_GET_DESTINATIONS, .doit = act_on_channel, .flags = GENL_ADMIN_PERM },
 };
 
 /* Each listener is served under lowlat_lock, so not just anyone may be one. */

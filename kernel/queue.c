@@ -77,7 +77,8 @@ void lowlat_queue_use_regions(struct lowlat_queue *queue, const struct lowlat_re
 static int create_qp(struct lowlat_queue *queue, struct lowlat_device *device)
 {
 	const struct lowlat_engine *engine = queue->qp.member->engine;
-	u32 depth = min_t(u32, engine->layout.receives, queue->device->attrs.max_qp_wr);
+	const struct ib_device_attr *limits = &queue->device->attrs;
+	u32 depth = min_t(u32, engine->layout.receives, min(limits->max_qp_wr, limits->max_cqe));
 	u32 flags = engine->settings.flags;
 	int err;
 

@@ -19,10 +19,19 @@ enum { REPLY_TIMEOUT_SECONDS = 30 };
 // NOLINTBEGIN(*-non-const-global-variables): fork() is global
 static LIST_HEAD(, lowlat_channel) open_channels;
 static pthread_mutex_t open_channels_lock = PTHREAD_MUTEX_INITIALIZER;
+static int holder_cancel_state;
 // NOLINTEND(*-non-const-global-variables)
 
-static void lock_channels(void) { pthread_mutex_lock(&open_channels_lock); }
-static void unlock_channels(void) { pthread_mutex_unlock(&open_channels_lock); }
+// The holder calls close(), where a cancelled thread would die with the lock.
+static void lock_channels(void) {
+    pthread_mutex_lock(&open_channels_lock);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holder_cancel_state);
+}
+
+static void unlock_channels(void) {
+    pthread_setcancelstate(holder_cancel_state, NULL);
+    pthread_mutex_unlock(&open_channels_lock);
+}
 
 static void close_descriptors(struct lowlat_channel *channel) {
     for (int i = 0; i < LOWLAT_FD_COUNT; i++) {
@@ -75,6 +84,11 @@ static int connect_to_daemon(int socket_fd) {
                        path);
 }
 
+// In a program whose standard output is closed, printf() must not write to the channel's memory.
+static int copy_above_standard_streams(int fd) {
+    return fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+}
+
 // Keeps the descriptors that this version knows, and closes any that a later one added.
 static void take_descriptors(struct lowlat_channel *channel, struct msghdr *message) {
     struct cmsghdr *control = CMSG_FIRSTHDR(message);
@@ -85,8 +99,8 @@ static void take_descriptors(struct lowlat_channel *channel, struct msghdr *mess
         int fd = -1;
         memcpy(&fd, CMSG_DATA(control) + i * sizeof(int), sizeof(int));
         if (i < LOWLAT_FD_COUNT)
-            channel->fds[i] = fd;
-        else
+            channel->fds[i] = fd > STDERR_FILENO ? fd : copy_above_standard_streams(fd);
+        if (i >= LOWLAT_FD_COUNT || fd <= STDERR_FILENO)
             close(fd);
     }
 }
@@ -99,17 +113,31 @@ static int read_reply(struct lowlat_channel *channel, int socket_fd) {
                              .msg_iovlen = 1,
                              .msg_control = control,
                              .msg_controllen = sizeof(control)};
-    ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket_fd, &message, MSG_CMSG_CLOEXEC));
 
+    // The wait comes first, so that fork() is held up only while the descriptors are unrecorded.
+    // If lowlatd left our request unread, one call reports a reset, and the reply still waits.
+    ssize_t size = 0;
+    do
+        size = recv(socket_fd, NULL, 0, MSG_PEEK);
+    while (size < 0 && (errno == EINTR || errno == ECONNRESET));
     if (size < 0)
         return fail_with_errno("lowlatd did not answer");
-    take_descriptors(channel, &message);
+    lock_channels();
+    do
+        size = recvmsg(socket_fd, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT);
+    while (size < 0 && errno == ECONNRESET);
+    if (size >= 0)
+        take_descriptors(channel, &message);
+    unlock_channels();
+    if (size < 0)
+        return fail_with_errno("lowlatd did not answer");
     if ((size_t)size < sizeof(reply) || reply.magic != LOWLAT_ATTACH_MAGIC)
         return lowlat_fail(EPROTO, "lowlatd hung up without an answer; see: journalctl -u lowlatd");
     if (reply.error)
         return lowlat_fail((int)reply.error, "%.*s", (int)sizeof(reply.message), reply.message);
-    if (channel->fds[LOWLAT_FD_COUNT - 1] < 0)
-        return lowlat_fail(EMFILE, "the channel's descriptors did not arrive; see: ulimit -n");
+    for (int i = 0; i < LOWLAT_FD_COUNT; i++)
+        if (channel->fds[i] < 0)
+            return lowlat_fail(EMFILE, "the channel's descriptors did not arrive; see: ulimit -n");
     return 0;
 }
 
@@ -126,8 +154,10 @@ static int request_attach(struct lowlat_channel *channel, unsigned flags) {
     memcpy(request.name, channel->name, sizeof(request.name));
 
     int result = connect_to_daemon(socket_fd);
+    // A lowlatd that turns a client away may have answered, and hung up, before this.
     if (result == 0 &&
-        TEMP_FAILURE_RETRY(send(socket_fd, &request, sizeof(request), MSG_NOSIGNAL)) < 0)
+        TEMP_FAILURE_RETRY(send(socket_fd, &request, sizeof(request), MSG_NOSIGNAL)) < 0 &&
+        errno != EPIPE)
         result = fail_with_errno("cannot write to lowlatd");
     if (result == 0)
         result = read_reply(channel, socket_fd);
@@ -189,7 +219,7 @@ static int map_rings(struct lowlat_channel *channel) {
 
 static int copy_descriptors(struct lowlat_channel *channel, const int *fds) {
     for (int i = 0; i < LOWLAT_FD_COUNT; i++) {
-        channel->fds[i] = fcntl(fds[i], F_DUPFD_CLOEXEC, 0);
+        channel->fds[i] = copy_above_standard_streams(fds[i]);
         if (channel->fds[i] < 0)
             return fail_with_errno("cannot copy the channel's descriptors");
     }
@@ -216,9 +246,14 @@ int lowlat_adopt(const char *name, unsigned flags, const int fds[LOWLAT_FD_COUNT
     LIST_INSERT_HEAD(&open_channels, opened, open_channels);
     unlock_channels();
 
-    int result = fds ? copy_descriptors(opened, fds) : request_attach(opened, flags);
+    int result = fds ? 0 : request_attach(opened, flags);
+    // A child would keep the mapping if it were forked before that is marked as ours alone.
+    lock_channels();
+    if (fds)
+        result = copy_descriptors(opened, fds);
     if (result == 0)
         result = map_rings(opened);
+    unlock_channels();
     if (result == 0)
         *channel = opened;
     else
@@ -233,12 +268,13 @@ int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channe
 void lowlat_close(struct lowlat_channel *channel) {
     if (!channel)
         return;
-    lock_channels();
-    LIST_REMOVE(channel, open_channels);
-    unlock_channels();
     if (channel->memory)
         munmap(channel->memory, channel->memory_size);
+    // Together, or a child that was forked between the two would keep the lease.
+    lock_channels();
     close_descriptors(channel);
+    LIST_REMOVE(channel, open_channels);
+    unlock_channels();
     free(channel->scratch);
     free(channel);
 }

@@ -15,7 +15,7 @@ struct lowlat_channel {
     bool slots_in_turn;      /* an FPGA fills them, and its frames are too long for a descriptor */
     uint32_t next_slot;      /* if so */
     bool loop_ignores_sends; /* lowlat_arm() asked for a message alone */
-    uint32_t vain_spins;     /* since the last message */
+    int64_t silent_since;    /* when the engine last seemed alive; 0 just after a message */
     uint32_t failures_reported; /* by lowlat_flush() */
     uint32_t listed_until;      /* by lowlat_unconfirmed() */
     const uint32_t *failure_marks;

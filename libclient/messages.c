@@ -14,7 +14,7 @@ enum {
     NS_PER_SECOND = 1000000000,
     LOOKS_PER_SPIN = 64,
     SPINS_PER_CLOCK_READ = 4,
-    SPINS_BEFORE_DOUBT = 1 << 20
+    NS_BEFORE_DOUBT = NS_PER_SECOND / 5
 };
 
 // The clock is read only once a wait has begun, and never for LOWLAT_FOREVER.
@@ -98,18 +98,27 @@ static int sleep_once(struct lowlat_channel *channel, struct wait *wait, uint32_
     return result < 0 ? result : 0;
 }
 
-// Only the descriptor shows it, so this is asked only after a long silence.
+// Only the descriptor shows it, so that is asked only after a long silence. The coarse clock costs
+// a few nanoseconds.
 static bool engine_has_died(struct lowlat_channel *channel) {
     struct pollfd notify = {.fd = channel->fds[LOWLAT_FD_NOTIFY]};
+    struct timespec time;
 
-    channel->vain_spins = 0;
-    return channel->mortal_engine && poll(&notify, 1, 0) > 0;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+    int64_t now = time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+    if (channel->silent_since == 0)
+        channel->silent_since = now;
+    if (now - channel->silent_since < NS_BEFORE_DOUBT)
+        return false;
+    if (poll(&notify, 1, 0) > 0)
+        return true;
+    channel->silent_since = now;
+    return false;
 }
 
 // Returns 0 to try again. The spin has no pause instruction, which would add to every latency.
 static inline int keep_waiting(struct lowlat_channel *channel, struct wait *wait, uint32_t events) {
-    if (is_removed(channel) ||
-        (++channel->vain_spins == SPINS_BEFORE_DOUBT && engine_has_died(channel)))
+    if (is_removed(channel) || (channel->mortal_engine && engine_has_died(channel)))
         return fail_removed(channel);
     if (wait->timeout_ns == 0)
         return -ETIMEDOUT;
@@ -203,7 +212,7 @@ int lowlat_receive(struct lowlat_channel *channel, struct lowlat_message *messag
             return result == -ETIMEDOUT ? 0 : result;
         finish_forwards(channel);
     }
-    channel->vain_spins = 0;
+    channel->silent_since = 0;
     int count = channel->ring.tagged ? take_tagged(channel, messages, most)
                 : most == 1          ? take(channel, messages, 1)
                                      : take_many(channel, messages, most);
@@ -354,7 +363,7 @@ int lowlat_flush(struct lowlat_channel *channel, int64_t timeout_ns) {
         failed, channel->name, channel->name);
 }
 
-// A mark stays until another send fails at its place, so it can be laps old.
+// A mark stays until another send fails at its place or it expires, so it can be laps old.
 static bool next_unconfirmed(const struct lowlat_channel *channel, uint32_t *number) {
     const struct lowlat_ring *ring = &channel->ring;
     uint32_t span = ring->tx_done - channel->listed_until;

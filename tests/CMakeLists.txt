@@ -29,13 +29,15 @@ add_ring_tests(rings-tsan thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 
 file(GLOB user_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/user/*.cpp)
 list(FILTER user_sources EXCLUDE REGEX "/(device|direct|queue_pair|verbs_queue).cpp$")
-add_executable(user-engine-tsan user/engine_test.cpp ${user_sources} ${core_sources} ${client_sources})
+add_executable(user-engine-tsan user/engine_test.cpp user/spare_memory_test.cpp ${user_sources} ${core_sources} ${client_sources})
 target_include_directories(user-engine-tsan PRIVATE $<TARGET_PROPERTY:lowlat-user,INCLUDE_DIRECTORIES>)
 target_compile_options(user-engine-tsan PRIVATE -fsanitize=thread -O0 -g1 $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
 target_link_options(user-engine-tsan PRIVATE -fsanitize=thread)
 target_link_libraries(user-engine-tsan PRIVATE Catch2::Catch2WithMain ZLIB::ZLIB)
 add_test(NAME user-engine-tsan COMMAND setarch -R $<TARGET_FILE:user-engine-tsan>)
 add_test(NAME unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/user/unprivileged.sh ${PROJECT_BINARY_DIR})
+
+add_test(NAME setbacks COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/daemon/setbacks.sh ${PROJECT_BINARY_DIR})
 
 add_executable(common common/config_test.cpp common/output_test.cpp common/settings_test.cpp
     daemon/greeting_test.cpp ../daemon/greeting.cpp daemon/board_test.cpp

@@ -5,7 +5,7 @@ find_package(Threads REQUIRED)
 # links neither.
 add_library(lowlat-user STATIC ${core_sources}
     channel.cpp engine.cpp events.cpp in_process.cpp lease.cpp memfd.cpp memory.cpp old_memory.cpp
-    poller.cpp virtual_card.cpp virtual_queue.cpp)
+    poller.cpp spare_memory.cpp virtual_card.cpp virtual_queue.cpp)
 target_include_directories(lowlat-user PUBLIC ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(lowlat-user PUBLIC lowlat-client-static Threads::Threads)
 set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS "${core_options}")

@@ -131,6 +131,13 @@ void Channel::set_route(const lowlat_path &path) {
     check_step(lowlat_lifecycle_set_route(&life_, &path), "making a route");
 }
 
+std::vector<lowlat_address> Channel::destinations() const {
+    check_step(lowlat_lifecycle_check_datagrams(&life_), "listing its routes");
+    std::vector<lowlat_address> addresses(LOWLAT_MAX_PEERS);
+    addresses.resize(lowlat_engine_list_destinations(&engine_, addresses.data()));
+    return addresses;
+}
+
 void Channel::join(const lowlat_address &group) {
     check_step(lowlat_lifecycle_check_datagrams(&life_), "joining a group");
     queue_->join(group);

@@ -30,6 +30,7 @@ public:
     void connect(const std::optional<lowlat_path> &path);
     void set_packet_sizes(lowlat_packet_sizes sizes);
     void set_route(const lowlat_path &path);
+    [[nodiscard]] std::vector<lowlat_address> destinations() const;
     void join(const lowlat_address &group);
     Attachment attach(const lowlat_holder &holder, uint32_t flags);
 

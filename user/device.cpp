@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "user/device.hpp"
 
+#include "common/host/verbs_name.hpp"
+
+#include <algorithm>
 #include <fcntl.h>
 #include <span>
 
@@ -14,7 +17,7 @@ ibv_context *open_by_name(const std::string &name) {
     int count = 0;
     const Handle<ibv_device *, ibv_free_device_list> list(ibv_get_device_list(&count));
     for (ibv_device *device : std::span(list.get(), list ? static_cast<size_t>(count) : 0)) {
-        if (name != ibv_get_device_name(device))
+        if (name != current_name(device))
             continue;
         if (ibv_context *context = ibv_open_device(device))
             return context;
@@ -32,7 +35,7 @@ Device::Device(std::string name, uint8_t port, Events &control)
     if (ibv_query_device(context(), &device) != 0 || ibv_query_port(context(), port_, &link) != 0 ||
         link.link_layer != IBV_LINK_LAYER_ETHERNET)
         fail(EPROTONOSUPPORT, "querying its device");
-    most_requests_ = static_cast<uint32_t>(device.max_qp_wr);
+    most_requests_ = static_cast<uint32_t>(std::min(device.max_qp_wr, device.max_cqe));
     is_soft_roce_ = device.vendor_id == soft_roce_vendor;
 
     check_call(fcntl(context_->async_fd, F_SETFL, O_NONBLOCK), "watching its device");
@@ -44,6 +47,10 @@ void Device::look_again() {
     ibv_port_attr link{};
     has_link_ = ibv_query_port(context(), port_, &link) == 0 && link.state == IBV_PORT_ACTIVE;
     leaving_ = leaving_ || access(context_->device->dev_path, F_OK) != 0;
+    if (std::string name = current_name(context_->device); !name.empty() && name != name_) {
+        name_ = std::move(name);
+        changed_ = true;
+    }
 }
 
 void Device::read_events() {
@@ -56,6 +63,9 @@ void Device::read_events() {
             break;
         case IBV_EVENT_CQ_ERR:
             *static_cast<FaultFlag *>(event.element.cq->cq_context) = true;
+            break;
+        case IBV_EVENT_GID_CHANGE:
+            changed_ = true;
             break;
         case IBV_EVENT_DEVICE_FATAL:
             leaving_ = true;

@@ -24,8 +24,11 @@ public:
     [[nodiscard]] bool has_link() const { return has_link_; }
     [[nodiscard]] bool is_leaving() const { return leaving_; }
 
-    // For what comes with no event: Soft-RoCE's removal just waits until the device is closed.
+    // For what comes with no event: a new name, and Soft-RoCE's removal, which just waits until the
+    // device is closed.
     void look_again();
+    // Whether its name or its addresses have changed since the last call.
+    bool take_change() { return std::exchange(changed_, false); }
 
     // The context of each queue pair and completion queue points to one, which a fault sets.
     using FaultFlag = bool;
@@ -43,6 +46,7 @@ private:
     bool is_soft_roce_ = false;
     bool has_link_ = false;
     bool leaving_ = false;
+    bool changed_ = false;
 };
 
 } // namespace lowlat::user

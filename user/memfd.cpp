@@ -2,6 +2,7 @@
 #include "user/memfd.hpp"
 
 #include "user/core.hpp"
+#include "user/spare_memory.hpp"
 
 #include <fcntl.h>
 #include <linux/memfd.h>
@@ -13,6 +14,10 @@ namespace lowlat {
 using user::check_call;
 
 constexpr uint64_t huge_page = uint64_t{2} << 20U;
+
+// What a channel takes beside its slots, and what the process needs to go on.
+constexpr uint64_t page_table_share = 64;
+constexpr uint64_t working_memory = uint64_t{16} << 20U;
 
 void Memfd::Unmap::operator()(void *address) const { munmap(address, size); }
 
@@ -43,6 +48,9 @@ Memfd Memfd::create(const std::string &name, uint64_t size) {
             // Mapping reserves the huge pages, and there are too few.
         }
     }
+    // Past this, filling the pages would not fail: the kernel would kill a process instead.
+    if (size + size / page_table_share + working_memory > spare_memory())
+        user::fail(no_spare_memory, "making its memory");
     return create_with(name, size, 0);
 }
 

@@ -10,6 +10,9 @@
 namespace lowlat {
 
 // Touching its pages can raise SIGBUS, if a client has punched a hole in them.
+// The errno value of Memfd::create() when the host or the cgroup has too little memory left.
+inline constexpr int no_spare_memory = EFBIG;
+
 class Memfd {
 public:
     // Sealed, and on huge pages if it is large and there are some.

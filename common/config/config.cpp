@@ -2,6 +2,7 @@
 #include "common/config/config.hpp"
 
 #include "common/config/toml.hpp"
+#include "common/config/toml_bounds.hpp"
 #include "common/util/file.hpp"
 #include "common/util/handle.hpp"
 
@@ -135,6 +136,11 @@ toml::table parse_toml(std::string_view text, const fs::path &file) {
     if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
         refuse(file, 1, "the file is UTF-16; save it as UTF-8");
     check_line_lengths(text, file);
+    if (const auto line = line_with_too_many_keys(text))
+        refuse(file, *line,
+               fmt::format("by here the file has more than {} tables or {} dots in its keys, which "
+                           "is the limit; an engine has at most {} channels",
+                           most_toml_tables, most_toml_dots, LOWLAT_MAX_CHANNELS));
     try {
         return toml::parse(text);
     } catch (const toml::parse_error &error) {

@@ -27,7 +27,8 @@ void parse_config(std::string_view text, const std::filesystem::path &file,
                   const SettingsCheck &check, Config &config);
 
 // A main file that does not exist counts as empty.
-Config load_config(const std::filesystem::path &main_file, const SettingsCheck &check);
+Config load_config(
+    const std::filesystem::path &main_file, const SettingsCheck &check = [](const Settings &) {});
 
 // What `--save` writes for a channel, and where.
 std::string to_toml(const std::string &name, const Settings &settings);

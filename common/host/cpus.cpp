@@ -14,8 +14,11 @@ namespace {
 CpuList read_list(const std::string &name) {
     const std::string path = "/sys/devices/system/cpu/" + name;
     CpuList list;
-    if (!std::getline(std::ifstream(path), list.text))
-        throw Failure(Cause::failed, "cannot read {}; is /sys mounted?", path);
+    if (!std::getline(std::ifstream(path), list.text)) {
+        const int number = errno;
+        throw Failure(Cause::failed, "cannot read {}: {}{}", path, describe_errno(number),
+                      number == ENOENT ? "; is /sys mounted?" : "");
+    }
     return list;
 }
 

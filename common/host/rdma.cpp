@@ -2,6 +2,7 @@
 #include "common/host/rdma.hpp"
 
 #include "common/host/files.hpp"
+#include "common/host/verbs_name.hpp"
 #include "common/util/failure.hpp"
 
 #include <algorithm>
@@ -76,8 +77,9 @@ RdmaPort read_sysfs(const std::string &device, const std::string &folder) {
 std::vector<std::string> rdma_devices() {
     const DeviceList list;
     std::vector<std::string> names;
-    for (ibv_device *device : list.devices())
-        names.emplace_back(ibv_get_device_name(device));
+    for (const ibv_device *device : list.devices())
+        names.push_back(current_name(device));
+    std::erase(names, "");
     std::ranges::sort(names);
     return names;
 }
@@ -103,7 +105,7 @@ VerbsContext open_device(const std::string &device) {
     const DeviceList list;
     errno = ENODEV;
     for (ibv_device *each : list.devices())
-        if (device == ibv_get_device_name(each))
+        if (device == current_name(each))
             if (VerbsContext context{ibv_open_device(each)})
                 return context;
     const int number = errno;

@@ -5,7 +5,9 @@
 #include <array>
 #include <cerrno>
 #include <cstdio>
+#include <fcntl.h>
 #include <system_error>
+#include <unistd.h>
 
 namespace lowlat {
 namespace {
@@ -26,6 +28,14 @@ constexpr std::array forms = {
 };
 
 const Forms &forms_of(Cause cause) { return *std::ranges::find(forms, cause, &Forms::cause); }
+
+// Otherwise the next file to be opened would become one of them. Each is opened the wrong way
+// round, so that using it still fails.
+void occupy_closed_streams() {
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+        if (fcntl(stream, F_GETFD) < 0) // NOLINTNEXTLINE(*-cloexec-open): children need them too
+            (void)!open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
 
 } // namespace
 
@@ -56,11 +66,18 @@ std::string quote(std::string_view text) {
     return "'" + printable(text.substr(0, longest)) + (text.size() > longest ? "...'" : "'");
 }
 
+void flush_output() {
+    errno = 0;
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
+        throw Failure(Cause::failed, "cannot write the output: {}",
+                      describe_errno(errno != 0 ? errno : EIO));
+}
+
 int run_main(const char *program, int (*body)(int, char **), int argc, char **argv) noexcept {
     try {
+        occupy_closed_streams();
         const int status = body(argc, argv);
-        if (std::fflush(stdout) != 0)
-            throw Failure(Cause::failed, "cannot write the output: {}", describe_errno(errno));
+        flush_output();
         return status;
     } catch (const std::exception &error) {
         std::fflush(stdout);

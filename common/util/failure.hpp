@@ -37,6 +37,9 @@ std::string printable(std::string_view text);
 // The same in single quotes, and cut short if it is long.
 std::string quote(std::string_view text);
 
+// Throws if anything that was printed has not been written.
+void flush_output();
+
 // Runs a program's body; a failure becomes one line on standard error, and an exit status.
 int run_main(const char *program, int (*body)(int, char **), int argc, char **argv) noexcept;
 

@@ -58,6 +58,8 @@ struct lowlat_tx_ring {
 	__u32 next;			/* the first descriptor that is not taken */
 	__u32 done;			/* the first whose slot the client may not use again yet */
 	__u32 failed;			/* how many, since the client attached */
+	__u32 swept_at;			/* "next" when old marks were last wiped */
+	__u32 sweep_place;
 	struct lowlat_tx_progress_line *progress;
 
 	/* What a descriptor may name. */

@@ -7,6 +7,9 @@
 
 #define TX_KNOWN_FLAGS	(LOWLAT_TX_INLINE | LOWLAT_TX_REPLY | LOWLAT_TX_RX_SLOT)
 
+/* A failed send's mark lasts for this many later sends, and up to about twice as many. */
+#define TX_MARK_LIFE	(1U << 30)
+
 /* A checked copy of a TX descriptor. */
 struct tx_request {
 	const __u8 *payload;
@@ -105,6 +108,24 @@ static inline void tx_mark_failed(struct lowlat_tx_ring *tx, __u32 first, __u32 
 	lowlat_store_release(&tx->progress->tx_failed, tx->failed);	/* (D) */
 }
 
+/*
+ * Left alone, a mark would name a good send once the numbers had wrapped. So now and then each is
+ * looked at, one on each turn, and an old one is wiped.
+ */
+static inline void tx_expire_mark(struct lowlat_tx_ring *tx)
+{
+	__u32 *mark;
+
+	if (likely(tx->next - tx->swept_at < TX_MARK_LIFE))
+		return;
+	mark = mark_at(&tx->memory, tx->sweep_place);
+	if (tx->next - lowlat_load(mark) >= TX_MARK_LIFE)
+		lowlat_store(mark, ~tx->sweep_place);
+	tx->sweep_place = (tx->sweep_place + 1) & tx->memory.mask;
+	if (!tx->sweep_place)
+		tx->swept_at = tx->next;
+}
+
 /* Gives the descriptors before @done, and their slots, back to the client. */
 static inline void tx_finish(struct lowlat_tx_ring *tx, __u32 done)
 {
@@ -121,6 +142,8 @@ static inline void tx_open(struct lowlat_tx_ring *tx, bool tagged, __u32 room,
 	tx->memory.tagged = tagged;
 	tx->inline_room = room;
 	tx->failed = 0;
+	tx->swept_at = tx->next;
+	tx->sweep_place = 0;
 	tx->progress = progress;
 	for (i = 0; i <= tx->memory.mask; i++) {
 		cell_clear(&tx->memory, tx->next + i, tx->next - 1);

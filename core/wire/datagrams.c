@@ -218,6 +218,18 @@ bool lowlat_engine_swap_route(struct lowlat_engine *engine, const struct lowlat_
 	return true;
 }
 
+__u32 lowlat_engine_list_destinations(const struct lowlat_engine *engine,
+				      struct lowlat_address *addresses)
+{
+	const struct lowlat_peer *peers = engine->datagrams->destinations.peers;
+	__u32 place, count = 0;
+
+	for (place = 0; place < LOWLAT_MAX_PEERS; place++)
+		if (peers[place].route)
+			addresses[count++] = peers[place].address;
+	return count;
+}
+
 void *lowlat_engine_take_route(struct lowlat_engine *engine, __u32 place)
 {
 	struct lowlat_datagrams *datagrams = engine->datagrams;

@@ -29,8 +29,9 @@ take_down() {
     rm -rf /etc/lowlat
     lowlatd --unload || fault "the module cannot be unloaded"
     ! rdma resource show qp | grep lowlat >&2 || fault "a queue pair leaked"
-    for name in /sys/class/infiniband/rxe*; do
-        [ ! -e "$name" ] || rdma link delete "${name##*/}"
+    for name in /sys/class/infiniband/*; do
+        # Only Soft-RoCE's devices have this.
+        [ ! -e "$name/parent" ] || rdma link delete "${name##*/}"
     done
     ip -all netns delete
     for name in /sys/class/net/*; do

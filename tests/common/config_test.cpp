@@ -28,6 +28,25 @@ TEST_CASE("a channel reads the same however its file was saved or spelled") {
               {{"wire", "hsb"}, {"slot_size", "1024"}, {"turnaround_budget", "4000ns"}}));
 }
 
+TEST_CASE("a file with too many tables is refused before it is parsed") {
+    const std::string form = GENERATE("t{}.x = 1\n", "[t{}.x]\n", "k{0} = {{ 't'.a = 1 }}\n");
+    std::string text;
+    for (int number = 0; number < 100'000; number++)
+        text += fmt::format(fmt::runtime(form), number);
+    CHECK_THROWS_WITH(parse(text),
+                      test::contains("lowlat.toml:4101: by here the file has more than"));
+}
+
+TEST_CASE("the most channels fit those limits, however their keys are written") {
+    const std::string form =
+        GENERATE("channel.c{0}.wire = 'loop' # a.b.{0}\nchannel.c{0}.engine = '{1}'\n",
+                 "[channel.c{0}]\nwire = 'hsb'\nengine = '{1}'\npeer = \"10.0.0.2\"\nqpn = 2\n");
+    std::string text;
+    for (int number = 0; number < 2048; number++)
+        text += fmt::format(fmt::runtime(form), number, number % 2 == 0 ? "kernel" : "user");
+    CHECK(parse(text).size() == 2048);
+}
+
 TEST_CASE("a bad line is named, with its number and what would be valid") {
     const auto [text, message] = GENERATE(table<std::string, std::string>({
         {"[channel.a]\nwire = 'hsb'\n\nslots = 0\n",

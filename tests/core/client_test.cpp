@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // libclient's public interface, against a stand-in for lowlatd's attach socket.
 #include "tests/catch.hpp"
+#include "tests/fake/message_rig.hpp"
 #include "tests/fake/poller_thread.hpp"
 #include "tests/fake/temporary_directory.hpp"
 
@@ -13,6 +14,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <thread>
 
 namespace lowlat::test {
 namespace {
@@ -214,6 +216,41 @@ TEST_CASE("a child of fork() does not keep the channel's descriptors") {
     waitpid(child, &status, 0);
     CHECK(status == 0);
     CHECK(fcntl(fd, F_GETFD) == FD_CLOEXEC);
+}
+
+TEST_CASE("nor does one that is forked while a channel opens or closes") {
+    MessageRig rig(hsb(4, 32));
+    const auto open_descriptors = [] {
+        int count = 0;
+        for (int fd = 0; fd < 128; fd++)
+            count += fcntl(fd, F_GETFD) < 0 ? 0 : 1;
+        return count;
+    };
+    const int without_channel = open_descriptors();
+    std::jthread churn([&](const std::stop_token &stop) {
+        for (; !stop.stop_requested(); rig.detach())
+            rig.open();
+    });
+    int kept = 0;
+    for (int round = 0; round < 60; round++) {
+        const pid_t child = fork();
+        if (child == 0)
+            _exit(open_descriptors() == without_channel ? 0 : 1);
+        int status = -1;
+        waitpid(child, &status, 0);
+        kept += status == 0 ? 0 : 1;
+    }
+    CHECK(kept == 0);
+}
+
+TEST_CASE("a channel's descriptors never take the place of a closed standard stream") {
+    MessageRig rig(hsb(4, 32));
+    const Fd errors = Fd::duplicate(STDERR_FILENO);
+    close(STDERR_FILENO);
+    const Channel channel = rig.open();
+    const bool stayed_closed = fcntl(STDERR_FILENO, F_GETFD) < 0;
+    dup2(errors.get(), STDERR_FILENO);
+    CHECK(stayed_closed);
 }
 
 TEST_CASE("flush reports a failed send, once") {

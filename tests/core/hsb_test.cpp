@@ -359,6 +359,38 @@ TEST_CASE("on verbs, a burst's first reply is posted alone, and the rest togethe
     }
 }
 
+TEST_CASE("a failed send's mark expires before its number comes round again") {
+    Rig rig(hsb(4, 32));
+    rig.attach();
+    const auto fail_one = [&] {
+        rig.reset_nic(false);
+        rig.send("to nobody");
+        rig.drain();
+        lowlat_ring_reclaim(&rig.ring);
+        return rig.ring.tx_next - 1;
+    };
+    // As if so many sends had succeeded, in whole laps of the ring.
+    const auto pass_sends = [&](uint32_t count) {
+        for (uint32_t *cursor : {&rig.engine.tx.next, &rig.engine.tx.done, &rig.ring.tx_next,
+                                 &rig.ring.tx_done, &rig.engine.tx.progress->tx_done})
+            *cursor += count;
+        for (int turn = 0; turn < 4; turn++)
+            rig.poll();
+    };
+    const auto is_marked = [&](uint32_t send) {
+        return rig.engine.tx.memory.marks[send % 4] == send;
+    };
+
+    const uint32_t old = fail_one();
+    pass_sends(1U << 29U);
+    const uint32_t recent = fail_one();
+    CHECK(is_marked(old));
+    pass_sends(1U << 29U);
+    CHECK((!is_marked(old) && is_marked(recent)));
+    pass_sends(1U << 30U);
+    CHECK(!is_marked(recent));
+}
+
 TEST_CASE("with no peer, a send fails rather than leave late") {
     Rig rig(hsb(4, 32));
     rig.reset_nic(false);

@@ -225,13 +225,14 @@ void bad_attach(const Arguments &arguments) {
 }
 
 void bad_bus(const Arguments &arguments) {
-    static constexpr std::array<std::pair<const char *, const char *>, 8> methods = {
+    static constexpr std::array<std::pair<const char *, const char *>, 9> methods = {
         {{"AddChannel", "nwb"},
          {"AddChannel", "nwb"},
          {"ConnectChannel", "nwb"},
          {"RemoveChannel", "nb"},
          {"GetChannel", "n"},
          {"GetStats", "n"},
+         {"GetStatsAfter", "n"},
          {"ListChannels", ""},
          {"Nonsense", "n"}}};
     Random random(std::stoi(arguments.at(0)));

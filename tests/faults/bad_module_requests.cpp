@@ -130,7 +130,7 @@ private:
 
 NetlinkRequest spoilt_request(Random &random, const Module &module, const std::string &name) {
     auto request =
-        module.request(static_cast<uint8_t>(random.below(LOWLAT_CMD_SET_PACKET_SIZES + 2)),
+        module.request(static_cast<uint8_t>(random.below(LOWLAT_CMD_GET_DESTINATIONS + 2)),
                        random.below(16) == 0 ? NLM_F_DUMP : 0);
     std::vector<std::byte> noise(wild(random, LOWLAT_MAX_NOTE_SIZE) % 5000);
     scramble(random, noise);

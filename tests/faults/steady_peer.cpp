@@ -64,8 +64,12 @@ public:
 
 private:
     void look_again() {
-        for (Stream &stream : streams_)
-            stream.info = daemon_.call<ChannelInfo>("GetChannel", stream.name);
+        try {
+            for (Stream &stream : streams_)
+                stream.info = daemon_.call<ChannelInfo>("GetChannel", stream.name);
+        } catch (const DaemonAbsent &) {
+            return; // It is restarting, and kernel channels keep their numbers.
+        }
     }
 
     ChannelStats stats(const Stream &stream) {

@@ -23,6 +23,21 @@ Findings send_numbered(DeviceRig &rig, const Plan &plan, const std::function<voi
     return found;
 }
 
+TEMPLATE_TEST_CASE("on ud, a send longer than the path MTU is refused", "", OneLane, Lanes) {
+    DeviceRig rig(settings_for(LOWLAT_WIRE_UD, 4, 4096));
+    rig.path.mtu = 1024;
+    rig.reset_nic(true);
+    TestType::run(
+        [&] {
+            device::Channel<TestType> channel(rig.handle.get());
+            lowlat_buffer buffer{};
+            CHECK(channel.claim(nullptr, buffer) == Status::ok);
+            CHECK(channel.send(buffer, 1025) == Status::too_long);
+            CHECK(channel.send(buffer, 1024) == Status::ok);
+        },
+        [] {});
+}
+
 TEMPLATE_TEST_CASE("numbered messages come back, across kernels", "", OneLane, Lanes) {
     const uint32_t slot_size = GENERATE(32U, 96U, 400U);
     const uint32_t slots = GENERATE(2U, 7U);

@@ -118,6 +118,35 @@ change_under_traffic() {
     within 60 sh -c "[ \$(systemctl show -P WatchdogTimestampMonotonic lowlatd) -gt $fed ]"
 }
 
+# As on a GB10 when the cable goes in: the card appears as mlx5_0, and rdma-core's udev rule renames it.
+plug_in_connectx() {
+    echo "A ConnectX that appears late gets the channel that waits for its lasting name"
+    local engine link
+    for engine in kernel user; do
+        printf '[channel.late-%s]\nwire = "hsb"\nengine = "%s"\ndevice = "rocep1s0"\nslot_size = 32\n' $engine $engine
+        printf 'slots = 16\nreflect = true\nidle = "0"\n'
+    done >/etc/lowlat/conf.d/late.toml
+    systemctl reload lowlatd
+    channel_holds late-kernel state=down
+
+    # The rule runs only once lowlatd has seen the first name.
+    udevadm control --stop-exec-queue
+    modprobe -a mlx5_core mlx5_ib
+    within 60 sh -c 'lowlatctl channel show late-kernel | grep -q "shows: mlx5_0"'
+    udevadm control --start-exec-queue
+    udevadm settle
+    link=$(ls /sys/class/infiniband/rocep1s0/device/net)
+    ip link set "$link" mtu 4200 arp off up
+    ip address add 198.51.100.1/24 dev "$link"
+
+    for engine in kernel user; do
+        expect_channel late-$engine state=ready device=rocep1s0 datapath=direct
+        fpga late-$engine --frames 20
+    done
+    rm /etc/lowlat/conf.d/late.toml
+    systemctl reload lowlatd
+}
+
 return_and_purge() {
     echo "Channels return after a reboot, and wait for their NIC"
     within 120 systemctl -q is-active lowlatd
@@ -132,6 +161,8 @@ return_and_purge() {
     lowlatctl tune revert
     [ "$(lowlatctl channel list | cut -d' ' -f1 | xargs)" = "CHANNEL saved syndromes" ]
     echoes "${member[@]}" lowlat-echo
+
+    plug_in_connectx
 
     echo "Unloading and loading by hand"
     systemctl stop lowlatd

@@ -52,16 +52,21 @@ row_systemd() {
         as_root mke2fs -q -t ext4 -d "$tree" "$image.new" 3G
         as_root mv "$image.new" "$image"
     fi
-    rm -f "$INSTALL"/{passed,log}
+    rm -rf "$INSTALL"/{passed,log,card}
     cp -R "$BUILD/packages" "$ROOT"/{scripts,tests} "$INSTALL/"
 
     # systemd runs the test itself, so the image holds nothing of ours.
     local run='mount -t 9p -o trans=virtio job /mnt; /mnt/tests/install/guest.sh >>/mnt/log 2>&1'
-    choose_machine 6.1
+    # The card has no driver until the test loads one.
+    mkdir "$INSTALL/card"
+    guest_nic=connectx choose_machine 6.1
+    start_model "$INSTALL/card"
+    add_connectx 6.1 "$INSTALL/card"
     "${qemu[@]}" -serial "file:$INSTALL/console" -drive "file=$image,format=raw,if=virtio,snapshot=on" \
         -kernel "$tree/vmlinuz" -initrd "$tree/initrd.img" \
         -virtfs "local,path=$INSTALL,mount_tag=job,security_model=none" \
-        -append "$boot_options root=/dev/vda rw systemd.run=\"sh -c '$run'\"
+        -append "$boot_options root=/dev/vda rw modprobe.blacklist=mlx5_core
+            systemd.run=\"sh -c '$run'\"
             systemd.run_success_action=none systemd.run_failure_action=poweroff
             systemd.wants=multi-user.target" </dev/null
     cat "$INSTALL/log" || tail -n 40 "$INSTALL/console"

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 // The user engine's threads and leases, on the loop wire and the virtual NIC.
+#include "libclient/adopt.h"
 #include "tests/catch.hpp"
+#include "user/channel.hpp"
 #include "user/engine.hpp"
 
 #include <algorithm>
@@ -47,6 +49,25 @@ int error_of(const auto &action) {
 
 auto entries_of(const char *folder) {
     return std::distance(std::filesystem::directory_iterator(folder), {});
+}
+
+TEST_CASE("a client that only polls learns of a dead engine by the time, not by its calls") {
+    std::array<int, 2> ends{};
+    REQUIRE(pipe(ends.data()) == 0);
+    const Fd notify(ends[0]);
+    Fd engine_end(ends[1]);
+    user::Engine engine;
+    auto attachment = engine.add("c", loop(0)).attach({}, 0);
+    const std::array fds = {attachment[0].get(), notify.get(), attachment[2].get(),
+                            attachment[3].get()};
+    lowlat_channel *handle = nullptr;
+    detail::check(lowlat_adopt("c", 0, fds.data(), &handle));
+    Channel channel(handle);
+
+    CHECK(error_of([&] { (void)channel.receive(0s); }) == 0);
+    engine_end = Fd();
+    std::this_thread::sleep_for(300ms);
+    CHECK(error_of([&] { (void)channel.receive(0s); }) == ENODEV);
 }
 
 TEST_CASE("no wake-up is lost while both sides sleep and a neighbour comes and goes") {

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # Random faults on both engines at once, for SOAK_SECONDS.
-# shellcheck source=tests/vm/upheavals.sh
-. "$ROOT/tests/vm/upheavals.sh"
+# shellcheck source=tests/vm/host-changes.sh
+. "$ROOT/tests/vm/host-changes.sh"
 
 # Not on ud, where a client can rewrite who a datagram came from, and so its own channel's loss.
 unruly_clients() {
@@ -19,11 +19,12 @@ bad_ioctl() { "$faults" bad-ioctl $RANDOM 1000; }
 bad_netlink() { "$faults" bad-netlink $RANDOM 500; }
 cycles() { "$faults" cycles "$ENGINE" 40; }
 
-choices=("${upheavals[@]}" unruly_clients unruly_clients bad_attach bad_bus bad_ioctl bad_netlink cycles)
+choices=("${upheavals[@]}" "${host_changes[@]}" unruly_clients unruly_clients bad_attach bad_bus bad_ioctl bad_netlink cycles)
 declare -A counts
 RANDOM=1
 start_traffic kernel user
-for ENGINE in kernel user; do add "abused-$ENGINE" --wire loop "${small[@]}"; done
+# Saved, so that they return after a restart of lowlatd.
+for ENGINE in kernel user; do add "abused-$ENGINE" --wire loop "${small[@]}" --save; done
 
 SECONDS=0
 while [ $SECONDS -lt "${SOAK_SECONDS:-1800}" ]; do
@@ -33,7 +34,7 @@ while [ $SECONDS -lt "${SOAK_SECONDS:-1800}" ]; do
     $fault
     counts[$fault]=$((${counts[$fault]:-0} + 1))
     # Often the next comes while the channels are still recovering.
-    ((RANDOM % 3 == 0)) || { sleep 8 && expect_flow; }
+    ((RANDOM % 3 == 0)) || { sleep 8 && expect_followed; }
     ! dmesg | grep -qE "$KERNEL_COMPLAINTS" || fail "the kernel warned"
 done
 end_traffic

@@ -6,6 +6,7 @@
 
 small=(--slots 64 --slot-size 64 --cpu 1 --idle 0)
 engines=()
+raw_device=rxe1
 declare -A echo_pids
 
 start_echo() {
@@ -15,15 +16,19 @@ start_echo() {
 
 # start_traffic ENGINE...: each channel is named after its engine and its wire.
 start_traffic() {
-    local port=7471 fed=()
     engines=("$@")
     raw_link
-    for ENGINE; do
-        add "$ENGINE-hsb" --wire hsb "${raw_peer[@]}" "${small[@]}"
-        add "$ENGINE-ud" --wire ud --device rxe1 "${small[@]}"
+    add_traffic
+}
+
+add_traffic() {
+    local port=7471 fed=() wired=(--device "$raw_device" "${small[@]}")
+    for ENGINE in "${engines[@]}"; do
+        add "$ENGINE-hsb" --wire hsb "${wired[@]}" --peer 198.51.100.2 --qpn 2
+        add "$ENGINE-ud" --wire ud "${wired[@]}"
         add "$ENGINE-loop" --wire loop "${small[@]}"
-        add "$ENGINE-mirror" --wire rc --device rxe1 "${small[@]}" --listen 192.0.2.1:$port --reflect
-        add "$ENGINE-rc" --wire rc --device rxe1 "${small[@]}" --dial 192.0.2.1:$((port++))
+        add "$ENGINE-mirror" --wire rc "${wired[@]}" --listen 192.0.2.1:$port --reflect
+        add "$ENGINE-rc" --wire rc "${wired[@]}" --dial 192.0.2.1:$((port++))
         start_echo "$ENGINE-hsb"
         start_echo "$ENGINE-ud"
         steady "$ENGINE-loop"
@@ -74,10 +79,22 @@ end_traffic() {
     done
 }
 
+# After end_traffic.
+remove_traffic() {
+    local wire
+    for ENGINE in "${engines[@]}"; do
+        for wire in hsb ud; do end "${echo_pids[$ENGINE-$wire]}"; done
+        for wire in hsb ud loop rc mirror; do lowlatctl channel remove "$ENGINE-$wire"; done
+    done
+}
+
 replace_device() {
-    rdma link delete rxe1
+    local name=$raw_device
+    rdma link delete "$name"
     expect_channel "$ENGINE-hsb" state=down qpn=null
+    # It returns under the kernel's name, and is then renamed, as udev would do.
     rdma link add rxe1 type rxe netdev near
+    [ "$name" = rxe1 ] || rdma dev set rxe1 name "$name"
 }
 
 flap_link() {

@@ -36,22 +36,8 @@ std::string peer_text(const ChannelInfo &info) {
 
 std::string hex(uint64_t value) { return fmt::format("{0} ({0:#x})", value); }
 
-std::vector<Row> details(const ChannelInfo &info) {
-    std::vector<Row> rows = {{"name", info.name}, {"state", state_text(info)}};
-    if (info.detail)
-        rows.push_back({"detail", *info.detail});
-    if (info.warning)
-        rows.push_back({"warning", *info.warning});
-    rows.push_back({"generation", std::to_string(info.generation)});
-    rows.push_back({"wire", info.wire + (info.metadata ? ", with metadata" : "") +
-                                (info.numbering == "page" ? ", numbered by page" : "") +
-                                (info.reflect ? ", reflecting" : "")});
-    if (info.device)
-        rows.push_back({"device", *info.device});
-    if (info.datapath)
-        rows.push_back({"datapath", info.datapath_text()});
-    if (info.completion_error)
-        rows.push_back({"last error", *info.completion_error});
+// What the peer must know, and what is known of it.
+void add_rows_for_peer(const ChannelInfo &info, std::vector<Row> &rows) {
     if (info.qpn) {
         rows.push_back({"qpn", hex(*info.qpn)});
         rows.push_back({"psn", std::to_string(info.psn.value_or(0))});
@@ -81,6 +67,25 @@ std::vector<Row> details(const ChannelInfo &info) {
         rows.push_back({"packets", fmt::format("{} bytes", *info.packet_size)});
     if (info.peer)
         rows.push_back({"peer", peer_text(info) + (info.peer_mac ? " at " + *info.peer_mac : "")});
+}
+
+std::vector<Row> details(const ChannelInfo &info) {
+    std::vector<Row> rows = {{"name", info.name}, {"state", state_text(info)}};
+    if (info.detail)
+        rows.push_back({"detail", *info.detail});
+    if (info.warning)
+        rows.push_back({"warning", *info.warning});
+    rows.push_back({"generation", std::to_string(info.generation)});
+    rows.push_back({"wire", info.wire + (info.metadata ? ", with metadata" : "") +
+                                (info.numbering == "page" ? ", numbered by page" : "") +
+                                (info.reflect ? ", reflecting" : "")});
+    if (info.device)
+        rows.push_back({"device", *info.device});
+    if (info.datapath)
+        rows.push_back({"datapath", info.datapath_text()});
+    if (info.completion_error)
+        rows.push_back({"last error", *info.completion_error});
+    add_rows_for_peer(info, rows);
     rows.push_back({"poller", fmt::format("{} engine, CPU {}, batch {}, idle {}", info.engine,
                                           info.cpu, info.batch,
                                           info.idle_ns ? write_duration(*info.idle_ns) : "never")});

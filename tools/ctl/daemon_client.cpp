@@ -22,7 +22,9 @@ bus::Message DaemonClient::send(const bus::Message &request) {
     if (name == SD_BUS_ERROR_SERVICE_UNKNOWN || name == SD_BUS_ERROR_NAME_HAS_NO_OWNER ||
         name == SD_BUS_ERROR_NO_REPLY)
         throw DaemonAbsent();
-    if (name.starts_with("org.lowlat."))
+    if (name == SD_BUS_ERROR_UNKNOWN_METHOD)
+        throw DaemonTooOld();
+    if (name.starts_with("org.lowlat.") || name == SD_BUS_ERROR_FAILED)
         throw Failure(cause_of_bus_error(name), "{}", text);
     throw Failure(Cause::failed, "lowlatd did not answer ({}); see: systemctl status lowlatd",
                   text);

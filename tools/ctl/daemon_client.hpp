@@ -22,6 +22,13 @@ private:
     bus::Connection connection_ = bus::connect_to_system_bus();
 };
 
+class DaemonTooOld : public Failure {
+public:
+    DaemonTooOld()
+        : Failure(Cause::failed, "the lowlatd that is running is too old for this; upgrade it, or "
+                                 "run: sudo systemctl restart lowlatd") {}
+};
+
 class DaemonAbsent : public Failure {
 public:
     DaemonAbsent()

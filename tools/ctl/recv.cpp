@@ -20,6 +20,19 @@ void write_out(const Message &message, bool raw) {
     std::_Exit(1); // unwinding would release it
 }
 
+// It says so too. NVIDIA's emulator computes no CRC, which is noted once.
+bool is_damaged(const Message &message, uint64_t number, bool &noted_no_crc) {
+    if (message.metadata().crc == 0) {
+        if (!std::exchange(noted_no_crc, true))
+            fmt::print(stderr, "lowlatctl: message {} has no CRC, so it is not checked\n", number);
+        return false;
+    }
+    if (message.crc_matches())
+        return false;
+    fmt::print(stderr, "lowlatctl: message {} is damaged: {}\n", number, lowlat_error());
+    return true;
+}
+
 } // namespace
 
 int recv(const Arguments &arguments) {
@@ -54,15 +67,8 @@ int recv(const Arguments &arguments) {
                        "lowlatctl: the connection was made anew before message {}, and some may be "
                        "missing\n",
                        number);
-        if (info.metadata != 0 && message.metadata().crc == 0) {
-            // NVIDIA's emulator computes none.
-            if (!std::exchange(noted_no_crc, true))
-                fmt::print(stderr, "lowlatctl: message {} has no CRC; such are not checked\n",
-                           number);
-        } else if (info.metadata != 0 && !message.crc_matches()) {
-            fmt::print(stderr, "lowlatctl: message {} is damaged: {}\n", number, lowlat_error());
+        if (info.metadata != 0 && is_damaged(message, number, noted_no_crc))
             whole = false;
-        }
         if (message.overrun()) {
             fmt::print(stderr, "lowlatctl: message {} was overrun\n", number);
             whole = false;

@@ -130,11 +130,28 @@ std::string as_prometheus(const Sample &now) {
     return format_prometheus(now.channels, ports);
 }
 
+// In several replies, since one could pass the bus's limit for a message.
+std::vector<ChannelStats> read_all(DaemonClient &daemon) {
+    std::vector<ChannelStats> all;
+    for (std::string last;; last = all.back().name) {
+        const auto page = daemon.call<std::vector<ChannelStats>>("GetStatsAfter", last);
+        if (page.empty())
+            return all;
+        all.insert(all.end(), page.begin(), page.end());
+    }
+}
+
 class Reporter {
 public:
     explicit Reporter(const Arguments &arguments) : arguments_(arguments) {}
 
     Sample sample() {
+        try {
+            if (arguments_.name.empty())
+                return {read_all(daemon_), Clock::now()};
+        } catch (const DaemonTooOld &) {
+            // The release's lowlatd gives them all at once.
+        }
         return {daemon_.call<std::vector<ChannelStats>>("GetStats", arguments_.name), Clock::now()};
     }
 
@@ -155,7 +172,7 @@ public:
                 Sample now = sample();
                 const char *gap = arguments_.json || done == 0 ? "" : "\n";
                 fmt::print("{}{}", redraw ? "\033[H\033[J" : gap, render(now, &before));
-                std::fflush(stdout);
+                flush_output();
                 before = std::move(now);
             } catch (const DaemonAbsent &absent) {
                 // Channels outlive a restart of lowlatd, and so should watching them.

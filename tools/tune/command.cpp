@@ -2,6 +2,7 @@
 #include "tools/tune/command.hpp"
 
 #include "common/report/text.hpp"
+#include "common/util/failure.hpp"
 #include "common/util/file.hpp"
 #include "common/util/words.hpp"
 #include "tools/doctor/checks.hpp"
@@ -110,15 +111,22 @@ int tune_apply(const TuneArguments &arguments) {
     const sys::Files files;
     tune::Tuner tuner(files);
     const tune::Plan plan = tune::make_plan(files, wanted(files, arguments));
-    const tune::Outcome outcome = tuner.apply(plan);
-    if (arguments.persist)
-        tuner.persist(plan.tuning);
+    tune::Outcome outcome = tuner.apply(plan);
+    bool persisted = false;
+    try {
+        if (arguments.persist)
+            tuner.persist(plan.tuning);
+        persisted = arguments.persist;
+    } catch (const Failure &failure) {
+        outcome.failures.push_back(
+            fmt::format("{}; the host is tuned, but only until it boots", failure.what()));
+    }
 
     print_choice(plan);
     const int status = print_outcome("Changed", outcome);
-    if (arguments.persist)
+    if (persisted)
         fmt::print("lowlat-tune.service applies {} at each boot.\n", tune::persisted_path);
-    fmt::print("To undo it: sudo lowlatctl tune revert{}\n", arguments.persist ? " --persist" : "");
+    fmt::print("To undo it: sudo lowlatctl tune revert{}\n", persisted ? " --persist" : "");
     print_advice(files, plan);
     return status;
 }
@@ -126,14 +134,14 @@ int tune_apply(const TuneArguments &arguments) {
 int tune_revert(const TuneArguments &arguments) {
     const sys::Files files;
     tune::Tuner tuner(files);
-    const bool forgotten = arguments.persist && tuner.forget();
     const auto outcome = tuner.revert();
     const int status = outcome ? print_outcome("Restored", *outcome) : 0;
     if (!outcome)
         fmt::print("No tuning is applied.\n");
     if (status != 0)
         fmt::print("The old values stay in {}, for another try.\n", sys::journal_path);
-    if (forgotten)
+    // Last, so that a disk that cannot be written keeps nothing else from being undone.
+    if (arguments.persist && tuner.forget())
         fmt::print("Removed {}.\n", tune::persisted_path);
     else if (files.exists(tune::persisted_path))
         fmt::print("The next boot applies {} again; --persist removes it.\n", tune::persisted_path);

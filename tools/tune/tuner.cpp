@@ -194,7 +194,13 @@ Outcome Tuner::apply(const Plan &plan) {
         std::erase_if(changes.tasks, [&](const TaskChange &task) {
             return task.old_cpus == task.new_cpus || tried.contains(task.tid);
         });
-        record(changes);
+        try {
+            record(changes);
+        } catch (const Failure &failure) {
+            outcome.failures.push_back(
+                fmt::format("{}; tasks that began meanwhile were not moved", failure.what()));
+            break;
+        }
     }
     return outcome;
 }
@@ -248,8 +254,9 @@ std::optional<Outcome> Tuner::revert() {
     if (!outcome.failures.empty())
         return outcome;
     if (unlink(files_.path(sys::journal_path).c_str()) != 0)
-        throw cannot_write(sys::journal_path, errno);
-    journal_.clear();
+        outcome.failures.emplace_back(cannot_write(sys::journal_path, errno).what());
+    else
+        journal_.clear();
     return outcome;
 }
 
@@ -266,9 +273,12 @@ void Tuner::persist(const sys::Tuning &tuning) {
 bool Tuner::forget() {
     if (unlink(files_.path(persisted_path).c_str()) == 0)
         return true;
-    if (errno != ENOENT)
-        throw cannot_write(persisted_path, errno);
-    return false;
+    const int error = errno;
+    // A read-only disk refuses even to delete a file that it does not have.
+    if (!files_.exists(persisted_path))
+        return false;
+    throw Failure(Cause::failed, "cannot delete {}: {}; the next boot applies it again",
+                  persisted_path, describe_errno(error));
 }
 
 } // namespace lowlat::tune

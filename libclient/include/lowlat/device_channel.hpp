@@ -216,7 +216,7 @@ public:
     LOWLAT_ON_DEVICE Status send(lowlat_buffer &buffer, uint32_t length) {
         if (buffer.data == nullptr)
             return Status::not_held;
-        if (length > slot_size())
+        if (!fits(length))
             return Status::too_long;
         Team::sync();
         lowlat_release_fence(); // (C)
@@ -258,6 +258,18 @@ public:
     }
 
 private:
+    // On ud the path MTU limits a send too. Reading it is a trip to the host's memory, which a
+    // length that every MTU allows is spared.
+    [[nodiscard]] LOWLAT_ON_DEVICE bool fits(uint32_t length) const {
+        constexpr uint32_t smallest_mtu = 256;
+        if (length > slot_size())
+            return false;
+        if (!state_.ring.datagrams || length <= smallest_mtu)
+            return true;
+        const uint32_t most = leads() ? lowlat_shared_load(&state_.ring.status->largest_send) : 0;
+        return length <= Team::broadcast(most, 0);
+    }
+
     // A look takes about a microsecond.
     static constexpr uint32_t looks_per_check = 128;
 

@@ -26,6 +26,7 @@ struct lowlat_ring {
     uint32_t kicks; /* the kicks that this channel's poller may ever want */
     bool shared_slots;
     bool tagged; /* LOWLAT_REQUIRED_TAGGED_WORDS */
+    bool datagrams;
 
     uint32_t rx_next, rx_released;
     uint32_t tx_next, tx_done;
@@ -131,6 +132,7 @@ LOWLAT_INLINE void lowlat_ring_init(struct lowlat_ring *ring, void *memory, uint
     ring->stride = pair->slot_stride;
     ring->shared_slots = (header->required_features & LOWLAT_REQUIRED_SHARED_SLOTS) != 0;
     ring->tagged = (header->required_features & LOWLAT_REQUIRED_TAGGED_WORDS) != 0;
+    ring->datagrams = header->wire == LOWLAT_WIRE_UD;
     ring->kicks = LOWLAT_KICK_ON_SEND | LOWLAT_KICK_ON_RELEASE;
     if (header->optional_features & LOWLAT_OPTIONAL_DROPS_WHEN_FULL)
         ring->kicks = LOWLAT_KICK_ON_SEND;

@@ -45,6 +45,8 @@ refuses_config 'lowlat.toml:1: the line is longer'
 echo 'channel = { a = { wire = "ud", multicast = ["239.1.1.1"] } }' >lowlat.toml
 accepts_config
 for _ in {1..100}; do repeated a. 2000 && printf 'a = [\n{'; done >lowlat.toml
+refuses_config 'lowlat.toml:3: by here the file has more than 4100 tables'
+for _ in {1..10}; do repeated a. 400 && printf 'a = [\n{'; done >lowlat.toml
 refuses_config 'nested value depth of 8'
 
 mkdir conf.d

@@ -31,6 +31,8 @@ printf "[channel.c%d]\nwire = 'loop'\nengine = '$ENGINE'\nslots = 2\nslot_size =
 dbus-send --system --print-reply --reply-timeout=800000 --dest=org.lowlat.Daemon1 \
     /org/lowlat/Daemon1 org.lowlat.Daemon1.Reload
 refused 1 'there are already 1024 channels, which is the most' add one-more --wire loop
+# They come in several replies.
+[ "$(lowlatctl stats --prometheus | grep '^lowlat_channel_info' | sort -u | wc -l)" -eq 1024 ]
 echo last | lowlatctl send c1024
 [ "$(lowlatctl recv c1024 --count 1)" = last ]
 

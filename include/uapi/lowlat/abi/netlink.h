@@ -20,6 +20,7 @@ enum lowlat_command {
 	LOWLAT_CMD_JOIN,		/* NAME, ADDRESS: a group, until the device goes */
 	LOWLAT_CMD_ROUTE_EVENT,		/* NAME: a send waits for a route; see WANTED */
 	LOWLAT_CMD_SET_PACKET_SIZES,	/* NAME, PACKET_SIZES; the queue pair is left alone */
+	LOWLAT_CMD_GET_DESTINATIONS,	/* NAME, of a ud channel; the reply has DESTINATIONS */
 };
 
 enum lowlat_attribute {
@@ -48,6 +49,7 @@ enum lowlat_attribute {
 	LOWLAT_A_DATAPATH,		/* struct lowlat_datapath; only with a device */
 	LOWLAT_A_COMPLETION_ERROR,	/* struct lowlat_completion_error; only after one */
 	LOWLAT_A_PACKET_SIZES,		/* struct lowlat_packet_sizes */
+	LOWLAT_A_DESTINATIONS,		/* struct lowlat_address[], those that have a route */
 	__LOWLAT_A_COUNT,
 };
 
