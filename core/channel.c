@@ -252,7 +252,7 @@ void lowlat_lifecycle_set_tap(struct lowlat_lifecycle *life, struct lowlat_tap *
 void lowlat_lifecycle_set_standby(struct lowlat_lifecycle *life, bool waits)
 {
 	life->engine->has_standby = waits;
-	if (waits || !life->engine->vacant_since)
+	if (waits || !lowlat_engine_has_vacancy(life->engine))
 		return;
 	lowlat_lifecycle_take_engine(life);
 	lowlat_engine_end_vacancy(life->engine);
@@ -298,29 +298,31 @@ bool lowlat_lifecycle_recover(struct lowlat_lifecycle *life)
 	return true;
 }
 
-int lowlat_lifecycle_check_attach(const struct lowlat_lifecycle *life, __u32 attach_flags)
+int lowlat_lifecycle_check_attach(const struct lowlat_lifecycle *life, __u32 index,
+				  __u32 attach_flags)
 {
-	if (attach_flags & ~LOWLAT_ATTACH_FLAGS)
+	if (attach_flags & ~LOWLAT_ATTACH_FLAGS ||
+	    index >= lowlat_worker_count(&life->engine->settings))
 		return -EINVAL;
 	if (life->engine->settings.flags & LOWLAT_SETTING_REFLECT)
 		return -EOPNOTSUPP;
-	return life->engine->attached ? -EBUSY : 0;
+	return life->engine->attached >> index & 1 ? -EBUSY : 0;
 }
 
-void lowlat_lifecycle_attach(struct lowlat_lifecycle *life, __u32 attach_flags)
+void lowlat_lifecycle_attach(struct lowlat_lifecycle *life, __u32 index, __u32 attach_flags)
 {
 	lowlat_lifecycle_take_engine(life);
-	lowlat_engine_attach(life->engine, attach_flags);
+	lowlat_engine_attach(life->engine, &life->engine->workers[index], attach_flags);
 	lowlat_lifecycle_return_engine(life);
 }
 
 /* Returns false if more time would help. */
-static bool settle_sends(struct lowlat_lifecycle *life)
+static bool settle_sends(struct lowlat_lifecycle *life, const struct lowlat_worker *worker)
 {
 	struct lowlat_engine *engine = life->engine;
 	__u64 deadline = now(life) + SETTLE_SPELL_NS;
 
-	while (!lowlat_engine_sends_settled(engine) && !engine->faulted) {
+	while (!lowlat_engine_sends_settled(engine, worker) && !engine->faulted) {
 		if (now(life) >= deadline)
 			return false;
 		if (poll_here(life))
@@ -332,27 +334,63 @@ static bool settle_sends(struct lowlat_lifecycle *life)
 	return true;
 }
 
-bool lowlat_lifecycle_try_detach(struct lowlat_lifecycle *life)
+/*
+ * Taking the engine would hold up the other workers, so the poller gets a spell in which to detach
+ * this one between two turns. Both barriers pair with those of detach_departing().
+ */
+static bool let_poller_detach(struct lowlat_lifecycle *life, const struct lowlat_worker *worker)
 {
+	struct lowlat_engine *engine = life->engine;
+	__u64 deadline = now(life) + SETTLE_SPELL_NS;
+
+	if (engine->attached == worker->bit)
+		return false;
+	lowlat_store_release(&engine->departing, worker->bit);
+	while (lowlat_load_acquire(&engine->departing)) {
+		if (now(life) >= deadline)
+			return false;
+		lowlat_os_nap(engine->os);
+	}
+	return true;
+}
+
+/* With the engine taken. Returns false if the client's sends deserve more time. */
+static bool detach_here(struct lowlat_lifecycle *life, struct lowlat_worker *worker)
+{
+	lowlat_store(&life->engine->departing, 0);
+	/* A turn may have done it at the last moment. */
+	if (!(life->engine->attached & worker->bit))
+		return true;
+	if (!settle_sends(life, worker) && now(life) < worker->settle_until)
+		return false;
+	/* The NIC must have finished with the client's slots. */
+	if (lowlat_engine_must_recall_sends(life->engine, worker))
+		count_and_resume_qp(life);
+	lowlat_engine_detach(life->engine, worker);
+	return true;
+}
+
+bool lowlat_lifecycle_try_detach(struct lowlat_lifecycle *life, __u32 index)
+{
+	struct lowlat_worker *worker = &life->engine->workers[index];
 	bool done;
 
 	if (life->removed)
 		return true;
-	lowlat_lifecycle_take_engine(life);
-	if (!life->settle_until)
-		life->settle_until = now(life) + LOWLAT_SETTLE_NS;
-	done = settle_sends(life) || now(life) >= life->settle_until;
-	if (done) {
-		/* The NIC must have finished with the client's slots. */
-		if (lowlat_engine_must_recall_sends(life->engine))
-			count_and_resume_qp(life);
-		lowlat_engine_detach(life->engine);
-		life->settle_until = 0;
+	if (!worker->settle_until)
+		worker->settle_until = now(life) + LOWLAT_SETTLE_NS;
+	done = let_poller_detach(life, worker);
+	if (!done) {
+		lowlat_lifecycle_take_engine(life);
+		done = detach_here(life, worker);
+		lowlat_lifecycle_return_engine(life);
 	}
-	lowlat_lifecycle_return_engine(life);
-	if (done && life->engine->has_standby)
+	if (!done)
+		return false;
+	worker->settle_until = 0;
+	if (life->engine->has_standby)
 		life->ops->announce_vacancy(life->owner);
-	return done;
+	return true;
 }
 
 static void close_queue(struct lowlat_lifecycle *life)

@@ -48,7 +48,6 @@ struct lowlat_lifecycle {
 	bool removed;
 	struct lowlat_path path;	/* the latest, even if it has been taken away */
 	__u64 next_reset_at;
-	__u64 settle_until;		/* 0 unless a client is departing */
 };
 
 /* The caller owns @engine until lowlat_lifecycle_return_engine(). */
@@ -93,14 +92,16 @@ int lowlat_lifecycle_set_route(struct lowlat_lifecycle *life, const struct lowla
  */
 bool lowlat_lifecycle_recover(struct lowlat_lifecycle *life);
 
-int lowlat_lifecycle_check_attach(const struct lowlat_lifecycle *life, __u32 attach_flags);
-void lowlat_lifecycle_attach(struct lowlat_lifecycle *life, __u32 attach_flags);
+/* These three take the number of a worker. */
+int lowlat_lifecycle_check_attach(const struct lowlat_lifecycle *life, __u32 index,
+				  __u32 attach_flags);
+void lowlat_lifecycle_attach(struct lowlat_lifecycle *life, __u32 index, __u32 attach_flags);
 
 /*
- * Gives a departing client's sends 2 ms to leave, and detaches it if they have or if
+ * Gives a departing client's sends a few ms to leave, and detaches it if they have or if
  * LOWLAT_SETTLE_NS are over. Returns whether it did. Between calls, other work can have its turn.
  */
-bool lowlat_lifecycle_try_detach(struct lowlat_lifecycle *life);
+bool lowlat_lifecycle_try_detach(struct lowlat_lifecycle *life, __u32 index);
 
 /* Closes the queue, since its device is leaving. */
 void lowlat_lifecycle_unbind(struct lowlat_lifecycle *life);

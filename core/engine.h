@@ -9,10 +9,10 @@
 #include <lowlat/abi/attach.h>
 
 #include "core/nic/nic.h"
-#include "core/ring/rings.h"
 #include "core/stats/stats.h"
 #include "core/wire/free_list.h"
 #include "core/wire/hsb_numbering.h"
+#include "core/worker.h"
 
 /* On hsb nothing holds the FPGA back, so the engine must notice when it may have lapped a slot. */
 struct lowlat_overrun_watch {
@@ -21,29 +21,36 @@ struct lowlat_overrun_watch {
 	__u32 distance;			/* a frame is overrun once the FPGA is this far past it */
 };
 
-enum lowlat_fallback_state {
-	LOWLAT_NO_FALLBACK,
-	LOWLAT_FALLBACK_QUEUED,
-	LOWLAT_FALLBACK_SENT,
+/* A send that pins a slot, until it completes. */
+struct lowlat_pin {
+	__u32 token;			/* see nic_next_send() */
+	__u32 worker;
+	__u32 cursor;			/* this and the next: its TX ring's "next" and "posted" */
+	__u32 posted;
 };
 
-/* On hsb, what the engine remembers of a delivered frame besides its struct lowlat_delivery. */
-struct lowlat_frame {
-	__u32 position;			/* see struct lowlat_hsb */
-	__u32 lost_before;
-	enum lowlat_fallback_state fallback;
-	__u32 fallback_place;		/* in the queue of core/wire/deadline.h */
+/* A queue of them, in the order of their posts. Its places run free. */
+struct lowlat_pins {
+	__u32 oldest;
+	__u32 end;
+	struct lowlat_pin at[LOWLAT_SEND_DEPTH];
+};
+
+/* A delivered message. */
+struct lowlat_held {
+	const struct lowlat_worker *worker;
+	__u32 sequence;
 };
 
 /* The latest stall, which later misses may belong to. See core/stats/misses.c. */
 struct lowlat_stall {
 	__u64 id;			/* 0: there has been none */
 	__u64 until;			/* when one of its messages was last known to wait */
-	bool has_messages;		/* delivered ones, from "first" to "last" */
-	__u32 first;
-	__u32 last;
+	struct lowlat_held first;	/* of its delivered messages; with none, no worker */
+	struct lowlat_held last;
 	__u32 drop_cause;		/* of its latest drop, or 0 */
-	__u32 head;			/* of the RX ring, at that drop */
+	__u64 drop_takers;		/* the workers that could have had that message */
+	__u32 drop_heads;		/* the sum of their RX rings' heads, at that drop */
 };
 
 /* On rc, a client's sends go on after it has detached. See departed.c. */
@@ -57,27 +64,33 @@ struct lowlat_departed {
 
 struct lowlat_engine {
 	struct lowlat_os *os;
-	struct lowlat_control *control;	/* the start of the shared memory */
+	__u8 *memory;			/* the shared memory */
 	struct lowlat_stats *stats;
-	bool attached;
-	bool delivers;			/* to a client or, between two, for a standby */
+	struct lowlat_worker *workers;	/* at the start of the private memory */
+
+	/* Sets of workers. */
+	__u64 everyone;
+	__u64 attached;
+	__u64 delivering;		/* to a client or, between two, for a standby */
+	__u64 watched;			/* the next turn looks at those of them that are attached */
+	__u64 keep_hot;
+
 	bool connected;			/* the NIC may be used */
 	bool faulted;			/* the queue pair needs a reset */
-	bool keep_hot;
 	bool calls_for_route;
-	__u32 ticket_served;
+	__u32 next_frame;		/* it counts lost and dropped messages too */
 	__u64 polled_at;
 	__u64 drained_at;		/* the last poll that left nothing behind */
 	__u64 reaped_at;
 	__u64 active_at;
 	struct lowlat_settings settings;
-	struct lowlat_rx_ring rx;
-	struct lowlat_tx_ring tx;
+	struct lowlat_pins *pins;	/* NULL on loop */
 
 	/* hsb */
 	struct lowlat_hsb hsb;
 	struct lowlat_overrun_watch overrun;
-	struct lowlat_frame *frames;	/* by RX descriptor; NULL on other wires */
+	__u64 unvisited;		/* see lowlat_narrow_watch() */
+	__u64 departing;		/* a worker for a turn to detach, or none */
 	struct lowlat_fallbacks *fallbacks;	/* NULL without a fallback */
 	struct lowlat_tap *tap;		/* NULL without a recorder */
 
@@ -96,16 +109,32 @@ struct lowlat_engine {
 	__u32 fault;			/* the first enum lowlat_fault since connecting */
 	__u64 completion_error;		/* the latest: its vendor error << 32, and its status */
 	struct lowlat_stall stall;
-	bool judges_replies;		/* this client has had a deadline */
 	bool client_polls;		/* so no time is the poller's */
-
-	/* No turn reads these three. */
-	bool had_client;
-	bool has_standby;
-	__u64 vacant_since;		/* 0 unless a client has gone, and a standby is to follow */
+	bool has_standby;		/* no turn reads it */
 
 	struct lowlat_stats own_stats;
 };
+
+static inline struct lowlat_worker *first_worker(const struct lowlat_engine *engine, __u64 set)
+{
+	return &engine->workers[__builtin_ctzll(set)];
+}
+
+/* From the lowest number up. @set is read once. */
+#define for_each_worker(worker, engine, set) \
+	for (__u64 left_ = (set); left_ && ((worker) = first_worker(engine, left_), true); \
+	     left_ &= left_ - 1)
+
+static inline bool has_several_workers(const struct lowlat_engine *engine)
+{
+	return engine->everyone != 1;
+}
+
+/* For what a channel can only do with one worker: reflect, or use any wire but hsb. */
+static inline struct lowlat_worker *sole_worker(const struct lowlat_engine *engine)
+{
+	return engine->workers;
+}
 
 /* @private_memory is zeroed memory of lowlat_engine_private_size(). */
 __u64 lowlat_engine_private_size(const struct lowlat_settings *settings,
@@ -182,12 +211,18 @@ void lowlat_engine_swap_fallback(struct lowlat_engine *engine, const struct lowl
 				 void **memory);
 
 /* A client that follows one which had a standby gets the frames that were kept for it. */
-void lowlat_engine_attach(struct lowlat_engine *engine, __u32 attach_flags);
+void lowlat_engine_attach(struct lowlat_engine *engine, struct lowlat_worker *worker,
+			  __u32 attach_flags);
 
 /* Before detaching, poll for a while until sends have settled; if any must be recalled, reset. */
-bool lowlat_engine_sends_settled(const struct lowlat_engine *engine);
-bool lowlat_engine_must_recall_sends(const struct lowlat_engine *engine);
-void lowlat_engine_detach(struct lowlat_engine *engine);
+bool lowlat_engine_sends_settled(const struct lowlat_engine *engine,
+				 const struct lowlat_worker *worker);
+bool lowlat_engine_must_recall_sends(const struct lowlat_engine *engine,
+				     const struct lowlat_worker *worker);
+void lowlat_engine_detach(struct lowlat_engine *engine, struct lowlat_worker *worker);
+
+/* Whether any worker has lost its client, and awaits a standby. */
+bool lowlat_engine_has_vacancy(const struct lowlat_engine *engine);
 
 /* No standby will come after all: counts the frames that were kept for it as abandoned. */
 void lowlat_engine_end_vacancy(struct lowlat_engine *engine);
@@ -214,6 +249,7 @@ static inline void lowlat_engine_take_over(struct lowlat_engine *engine, __u64 n
 {
 	engine->polled_at = now;
 	engine->active_at = now;
+	engine->watched = engine->everyone;
 }
 
 /* Whether a send has begun to wait for a route, which the poller should tell the control plane. */
@@ -245,6 +281,13 @@ void lowlat_engine_resume(struct lowlat_engine *engine, __u64 woken_at);
 /* From any thread, while the memory stays. Returns false if the counter is unknown. */
 bool lowlat_engine_read_counter(const struct lowlat_engine *engine, enum lowlat_counter counter,
 				__u64 *value);
+
+/*
+ * From the control plane, beside a turn. It leaves out the holder. The counters mean something only
+ * on a channel with several workers.
+ */
+struct lowlat_worker_report lowlat_engine_read_worker(const struct lowlat_engine *engine,
+						      __u32 index);
 
 /* From any thread. Returns false if no completion has failed yet. */
 bool lowlat_engine_read_completion_error(const struct lowlat_engine *engine,

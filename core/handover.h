@@ -6,12 +6,12 @@
 #include "core/wire/deadline.h"
 
 /* Counts them, and notes the gap for the next client. */
-void lowlat_abandon_messages(struct lowlat_engine *engine);
+void lowlat_abandon_messages(struct lowlat_engine *engine, struct lowlat_worker *worker);
 
 /*
  * On hsb: packs them against the head of the ring, in their order, to be published again. Those
  * that are overrun, or have had the fallback, are abandoned.
  */
-void lowlat_hand_over_frames(struct lowlat_engine *engine);
+void lowlat_hand_over_frames(struct lowlat_engine *engine, struct lowlat_worker *worker);
 
 #endif

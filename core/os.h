@@ -6,7 +6,7 @@
  * with these:
  *
  *   lowlat_os_clock(os)      CLOCK_MONOTONIC in ns
- *   lowlat_os_notify(os)     wakes the channel's client
+ *   lowlat_os_notify(os, i)  wakes the client of the channel's worker number @i
  *   lowlat_os_nap(os)        sleeps for about 100 us; never called in a turn
  *   lowlat_os_yield(os)      between the control plane's turns: lets other work go on
  *   LOWLAT_OS_IS_MORTAL      whether the engine can die without telling its clients

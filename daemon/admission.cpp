@@ -42,6 +42,19 @@ void check_can_run_engine(const Applicant &applicant) {
         refuse("so nobody could keep frames for a standby. Open it without LOWLAT_STANDBY");
 }
 
+Holder describe(const Applicant &applicant) {
+    return holder_of(applicant.holder, user_name(applicant.holder.uid));
+}
+
+[[noreturn]] void refuse_as_held(const Observed &channel, const Holder &holder) {
+    if (channel.workers.empty())
+        throw Failure(Cause::busy, "channel '{}' is held by {}; one application at a time",
+                      channel.name, holder.text());
+    throw Failure(Cause::busy,
+                  "all {0} workers of channel '{1}' are taken; see: lowlatctl stats {1}",
+                  channel.workers.size(), channel.name);
+}
+
 } // namespace
 
 Admission::Admission(asio::io_context &io, Registry &registry, Reconciler &reconciler,
@@ -86,17 +99,25 @@ void Admission::check(const Applicant &applicant) {
                       applicant.name);
     if (!settings.has_poller())
         check_can_run_engine(applicant);
+    if (settings.workers > 1 && (applicant.features & LOWLAT_FEATURE_WORKERS) == 0)
+        throw Failure(Cause::invalid,
+                      "channel '{}' has {} workers, and this program's libclient is from before "
+                      "workers. Link it with a newer libclient, or with the shared one",
+                      applicant.name, settings.workers);
 }
 
-void Admission::attach(const Applicant &applicant, const Observed &channel, int socket) {
+void Admission::attach(const Applicant &applicant, const Observed &channel, const lowlat_seat &seat,
+                       int socket) {
     const bool has_poller = registry_.find(channel.name).settings.has_poller();
     // Then the application's first orders have the device and the path.
     if (!has_poller)
         reconciler_.reconcile(channel.name);
-    send_attachment(socket,
-                    registry_.engine_of(channel.name)
-                        .attach(channel, applicant.holder, applicant.flags & LOWLAT_ATTACH_FLAGS),
-                    has_poller ? 0 : LOWLAT_FEATURE_OWN_ENGINE);
+    const Attachment attachment =
+        registry_.engine_of(channel.name)
+            .attach(channel, applicant.holder, applicant.flags & LOWLAT_ATTACH_FLAGS, seat.worker);
+    const uint32_t features = (has_poller ? 0 : LOWLAT_FEATURE_OWN_ENGINE) |
+                              (seat.workers > 1 ? LOWLAT_FEATURE_WORKERS : 0);
+    send_attachment(socket, attachment, features, seat);
 }
 
 void Admission::admit(const Applicant &applicant, const std::shared_ptr<Stranger> &connection) {
@@ -111,14 +132,15 @@ void Admission::admit(const Applicant &applicant, const std::shared_ptr<Stranger
         return;
     }
     const Observed channel = registry_.observe(name);
+    const auto seat = channel.free_seat();
+    if (!seat)
+        refuse_as_held(channel, channel.attached().value_or(Holder{}));
     // A holder that has just gone has left the channel to its standby.
-    const auto standbys = standbys_of(name);
-    if (const auto other = channel.attached(); other || !standbys.empty())
-        throw Failure(Cause::busy, "channel '{}' is held by {}; one application at a time", name,
-                      (other ? *other : standbys.front()).text());
+    if (const auto standbys = standbys_of(name); !standbys.empty())
+        refuse_as_held(channel, standbys.front());
     if (channel.has_standby)
         end_vacancy(name);
-    attach(applicant, channel, connection->fd());
+    attach(applicant, channel, *seat, connection->fd());
 }
 
 void Admission::enlist(const Applicant &applicant, const std::shared_ptr<Stranger> &connection) {
@@ -150,10 +172,12 @@ void Admission::serve_standbys(const std::string &name) {
             // First, or a holder could go unannounced between the two.
             registry_.engine_of(name).set_standby(name, true);
             const Observed channel = registry_.observe(name);
-            if (channel.holder)
+            const auto seat = channel.free_seat();
+            if (!seat)
                 return;
-            attach(applicant, channel, connection->fd());
-            log("channel {}: its standby {} has it now", name, standbys_of(name).front().text());
+            attach(applicant, channel, *seat, connection->fd());
+            log("channel {}: its standby {} has {} now", name, describe(applicant).text(),
+                seat->workers > 1 ? fmt::format("worker {}", seat->worker) : "it");
         } catch (const std::exception &error) {
             send_refusal(connection->fd(), error);
         }
@@ -171,7 +195,7 @@ std::vector<Holder> Admission::standbys_of(const std::string &name) const {
     std::vector<Holder> holders;
     if (const auto found = standbys_.find(name); found != standbys_.end())
         for (const auto &[applicant, connection] : found->second)
-            holders.push_back(holder_of(applicant.holder, user_name(applicant.holder.uid)));
+            holders.push_back(describe(applicant));
     return holders;
 }
 

@@ -33,7 +33,8 @@ private:
     const Settings &check_right(const Applicant &applicant);
     Attachment give_feeds(const Applicant &applicant);
     void check(const Applicant &applicant);
-    void attach(const Applicant &applicant, const Observed &channel, int socket);
+    void attach(const Applicant &applicant, const Observed &channel, const lowlat_seat &seat,
+                int socket);
     void enlist(const Applicant &applicant, const std::shared_ptr<Stranger> &connection);
     void end_vacancy(const std::string &name);
 

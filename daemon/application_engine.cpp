@@ -100,8 +100,8 @@ public:
 
     void remove(const std::string &name) override { channels_.erase(name); }
 
-    Attachment attach(const Observed &channel, const lowlat_holder &holder,
-                      uint32_t /*flags*/) override {
+    Attachment attach(const Observed &channel, const lowlat_holder &holder, uint32_t /*flags*/,
+                      uint32_t /*worker*/) override {
         try {
             ticker_.run(true);
             return find(channel.name).attach(holder);

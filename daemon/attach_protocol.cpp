@@ -50,10 +50,12 @@ lowlat_tap_request read_request(int socket) {
     return whole;
 }
 
-void send_reply(int socket, lowlat_attach_reply reply, std::span<const int> fds) {
+void send_reply(int socket, lowlat_worker_reply whole, std::span<const int> fds) {
+    lowlat_attach_reply &reply = whole.attach;
     reply.magic = LOWLAT_ATTACH_MAGIC;
     reply.abi_version = LOWLAT_ABI_VERSION;
-    iovec vector{&reply, sizeof(reply)};
+    iovec vector{&whole,
+                 (reply.features & LOWLAT_FEATURE_WORKERS) != 0 ? sizeof(whole) : sizeof(reply)};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(LOWLAT_FD_COUNT * sizeof(int))> control{};
     msghdr message{};
     message.msg_iov = &vector;
@@ -78,19 +80,20 @@ Applicant read_applicant(int socket) {
     return {request.name, caller, holder, request.flags, request.features, snap_length};
 }
 
-void send_attachment(int socket, const Attachment &attachment, uint32_t features) {
+void send_attachment(int socket, const Attachment &attachment, uint32_t features,
+                     const lowlat_seat &seat) {
     lowlat_attach_reply reply{};
     reply.features = features;
     std::array<int, LOWLAT_FD_COUNT> fds{};
     std::ranges::transform(attachment, fds.begin(), &Fd::get);
-    send_reply(socket, reply, fds);
+    send_reply(socket, {reply, seat}, fds);
 }
 
 void send_refusal(int socket, int error, std::string_view text) {
     lowlat_attach_reply reply{};
     reply.error = static_cast<uint32_t>(error);
     text.copy(reply.message, sizeof(reply.message) - 1);
-    send_reply(socket, reply, {});
+    send_reply(socket, {reply, {}}, {});
 }
 
 void send_refusal(int socket, const std::exception &why) {

@@ -22,7 +22,8 @@ struct Applicant {
 Applicant read_applicant(int socket);
 
 // If the client has gone, this fails, and closing our copy of the lease detaches it.
-void send_attachment(int socket, const Attachment &attachment, uint32_t features);
+void send_attachment(int socket, const Attachment &attachment, uint32_t features,
+                     const lowlat_seat &seat = {});
 void send_refusal(int socket, int error, std::string_view text);
 void send_refusal(int socket, const std::exception &why);
 

@@ -20,9 +20,11 @@ constexpr size_t page_size = size_t{512} << 10U;
 size_t count_that_fit(const std::vector<ChannelStats> &channels, size_t bytes) {
     constexpr size_t channel_bytes = 2600;
     constexpr size_t bucket_bytes = 80;
+    constexpr size_t worker_bytes = 640;
     size_t count = 0;
     for (size_t sum = 0; count < channels.size(); count++) {
-        sum += channel_bytes + bucket_bytes * channels[count].turnaround.histogram.size();
+        sum += channel_bytes + bucket_bytes * channels[count].turnaround.histogram.size() +
+               worker_bytes * channels[count].workers.size();
         if (sum > bytes)
             break;
     }

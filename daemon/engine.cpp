@@ -74,6 +74,11 @@ void Engine::explain(const std::system_error &error, const std::string &name,
             "channel '{}' needs {}, and the host or lowlatd's cgroup has only {} of memory "
             "left; use fewer or smaller slots, or raise MemoryMax=",
             name, size, show_size(spare_memory()));
+    case EUCLEAN:
+        throw Failure(Cause::busy,
+                      "a client has damaged the memory of channel '{}', which is replaced once "
+                      "every client has closed it",
+                      name);
     case ERANGE:
         if (CpuList::online().contains(settings.cpu))
             throw Failure(Cause::failed, "lowlatd's cpuset leaves out CPU {}; set cpu to another",

@@ -63,8 +63,8 @@ public:
     virtual void join(const std::string &name, const lowlat_address &group) = 0;
     virtual void set_note(const std::string &name, const std::string &note) = 0;
     virtual void remove(const std::string &name) = 0;
-    virtual Attachment attach(const Observed &channel, const lowlat_holder &holder,
-                              uint32_t flags) = 0;
+    virtual Attachment attach(const Observed &channel, const lowlat_holder &holder, uint32_t flags,
+                              uint32_t worker) = 0;
 
     virtual std::vector<Observed> observe() = 0;
     virtual Observed observe(const std::string &name) = 0;

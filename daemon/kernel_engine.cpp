@@ -76,6 +76,7 @@ Observed parse_channel(nlmsghdr *message) {
     channel.memory_size = attributes.value<uint64_t>(LOWLAT_A_MEMORY_SIZE).value_or(0);
     channel.path = attributes.value<lowlat_path>(LOWLAT_A_PATH);
     channel.holder = attributes.value<lowlat_holder>(LOWLAT_A_HOLDER);
+    channel.workers = attributes.list<lowlat_worker_report>(LOWLAT_A_WORKERS);
     channel.has_standby = attributes.get(LOWLAT_A_STANDBY) != nullptr;
     channel.histogram = attributes.list<lowlat_bucket>(LOWLAT_A_HISTOGRAM);
     channel.worst = attributes.list<lowlat_worst>(LOWLAT_A_WORST);
@@ -214,12 +215,13 @@ Fd KernelEngine::memory_of(const std::string &name) const {
 }
 
 int KernelEngine::bind_fresh_memory(const Observed &channel, const std::string &device) {
+    if (channel.holder)
+        return -EUCLEAN;
     OldMemory &old = old_memories_[channel.name];
     old.expect_emptied();
     Fd damaged = memory_of(channel.name);
     const auto memory = Memfd::create(channel.name, channel.memory_size);
-    if (!channel.holder)
-        memory.populate();
+    memory.populate();
 
     auto request = bind_request(channel.name, device, memory);
     const int result = call(LOWLAT_IOC_BIND, request);
@@ -241,7 +243,7 @@ void KernelEngine::bind(const Observed &channel, const std::string &device) try 
 }
 
 Attachment KernelEngine::attach(const Observed &channel, const lowlat_holder &holder,
-                                uint32_t flags) try {
+                                uint32_t flags, uint32_t worker) try {
     for (bool replaced = false;; replaced = true) {
         const auto memory = Memfd::map(memory_of(channel.name));
         lowlat_ioc_attach request{};
@@ -249,6 +251,7 @@ Attachment KernelEngine::attach(const Observed &channel, const lowlat_holder &ho
         request.holder = holder;
         request.memory = for_ioctl(memory);
         request.flags = flags;
+        request.worker = worker;
 
         const int result = call(LOWLAT_IOC_ATTACH, request);
         // The lease is also the notify and kick descriptors.

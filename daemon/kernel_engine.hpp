@@ -32,8 +32,8 @@ public:
     void join(const std::string &name, const lowlat_address &group) override;
     void set_note(const std::string &name, const std::string &note) override;
     void remove(const std::string &name) override;
-    Attachment attach(const Observed &channel, const lowlat_holder &holder,
-                      uint32_t flags) override;
+    Attachment attach(const Observed &channel, const lowlat_holder &holder, uint32_t flags,
+                      uint32_t worker) override;
 
     std::vector<Observed> observe() override;
     Observed observe(const std::string &name) override;

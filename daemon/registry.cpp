@@ -15,9 +15,14 @@ lowlat_settings for_engine(const Settings &settings) {
     return settings.for_engine(settings.cpu ? *settings.cpu : default_poller_cpu(settings.device));
 }
 
-Observed with_holder_name(Observed channel) {
+Observed with_user_names(Observed channel) {
     if (channel.holder)
-        channel.holder_name = user_name(channel.holder->uid);
+        channel.user_names.try_emplace(channel.holder->uid);
+    for (const lowlat_worker_report &worker : channel.workers)
+        if (worker.state == LOWLAT_WORKER_ATTACHED)
+            channel.user_names.try_emplace(worker.holder.uid);
+    for (auto &[uid, name] : channel.user_names)
+        name = user_name(uid);
     return channel;
 }
 
@@ -47,14 +52,14 @@ Engine &Registry::engine_of(const std::string &name) {
 }
 
 Observed Registry::observe(const std::string &name) {
-    return with_holder_name(engine_of(name).observe(name));
+    return with_user_names(engine_of(name).observe(name));
 }
 
 std::vector<Observed> Registry::observe() {
     std::vector<Observed> channels;
     for (Engine *engine : engines_.all())
         for (Observed &channel : engine->observe())
-            channels.push_back(with_holder_name(std::move(channel)));
+            channels.push_back(with_user_names(std::move(channel)));
     std::ranges::sort(channels, {}, &Observed::name);
     return channels;
 }

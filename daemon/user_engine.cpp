@@ -94,10 +94,10 @@ public:
 
     void remove(const std::string &name) override { engine_.remove(name); }
 
-    Attachment attach(const Observed &channel, const lowlat_holder &holder,
-                      uint32_t flags) override {
+    Attachment attach(const Observed &channel, const lowlat_holder &holder, uint32_t flags,
+                      uint32_t worker) override {
         try {
-            return engine_.find(channel.name).attach(holder, flags);
+            return engine_.find(channel.name).attach(holder, flags, worker);
         } catch (const std::system_error &error) {
             explain(error, channel.name, channel.settings, "");
         }

@@ -88,6 +88,9 @@ Wanted Wanted::from_engine(const Observed &channel) {
     settings.reflect = (channel.settings.flags & LOWLAT_SETTING_REFLECT) != 0;
     settings.metadata = (channel.settings.flags & LOWLAT_SETTING_METADATA) != 0;
     settings.stride = channel.settings.stride;
+    settings.workers = std::max(channel.settings.workers, 1U);
+    if (channel.settings.steer_length != 0)
+        settings.steer = {channel.settings.steer_offset, channel.settings.steer_length};
     settings.numbering = numbering_of(channel.settings);
     settings.direct = direct_of(channel.settings);
     settings.user = "root";

@@ -10,7 +10,8 @@ target_link_libraries(qec-table PUBLIC lowlat::client)
 add_library(qec-experiment STATIC qec/experiment.cpp)
 
 add_executable(lowlat-qec qec/cpu.cpp)
-target_link_libraries(lowlat-qec PRIVATE qec-table)
+find_package(Threads REQUIRED)
+target_link_libraries(lowlat-qec PRIVATE qec-table Threads::Threads)
 
 add_executable(lowlat-qec-peer qec/peer.cpp ../tools/fpga/host.cpp)
 target_link_libraries(lowlat-qec-peer PRIVATE qec-experiment lowlat-peer CLI11::CLI11)

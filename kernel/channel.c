@@ -50,7 +50,7 @@ static void free_channel(struct kref *count)
 {
 	struct lowlat_channel *channel = container_of(count, struct lowlat_channel, references);
 
-	kvfree(channel->engine.rx.deliveries);
+	kvfree(channel->engine.workers);
 	kvfree(channel->engine.fallbacks);
 	kfree(channel->note);
 	kvfree(channel);
@@ -67,7 +67,8 @@ void lowlat_channel_put(struct lowlat_channel *channel)
 static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *request,
 					       const void *note)
 {
-	struct lowlat_channel *channel = kvzalloc(sizeof(*channel), GFP_KERNEL);
+	u32 workers = lowlat_worker_count(&request->settings);
+	struct lowlat_channel *channel = kvzalloc(struct_size(channel, clients, workers), GFP_KERNEL);
 	struct lowlat_layout layout;
 	void *private;
 
@@ -76,6 +77,7 @@ static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *r
 	__module_get(THIS_MODULE);
 	atomic_inc(&lowlat_live_objects);
 	kref_init(&channel->references);
+	channel->client_count = workers;
 	lowlat_channel_init_life(channel);
 	strscpy(channel->name, request->name, sizeof(channel->name));
 

@@ -20,16 +20,17 @@ struct lowlat_channel {
 	struct lowlat_member member;
 	struct lowlat_memory *memory;
 
-	/* Once it is removed, only the name, "os" and "life.removed" may be used. */
+	/* Once it is removed, only the name, the clients and "life.removed" may be used. */
 	struct lowlat_lifecycle life;
-	struct kref references;		/* the table's, a lease's and a tap's */
+	struct kref references;		/* the table's, each lease's and a tap's */
 	u32 id;
 	char name[LOWLAT_NAME_SIZE];
-	struct lowlat_holder holder;
 	void *note;
 	u32 note_size;
 	struct delayed_work recovery;
 	struct work_struct route_call;
+	u32 client_count;
+	struct lowlat_client clients[];
 };
 
 /* channel.c: the table of channels. */
@@ -58,10 +59,10 @@ void lowlat_channel_init_life(struct lowlat_channel *channel);
 void lowlat_channel_cancel_work(struct lowlat_channel *channel);
 
 /*
- * Repeats @step under lowlat_lock until it returns true. A client could starve its own thread while
- * that held the lock, so a worker takes it.
+ * Repeats @step, for the worker numbered @index, under lowlat_lock until it returns true. A client
+ * could starve its own thread while that held the lock, so a work item takes it.
  */
-void lowlat_channel_do_for_client(struct lowlat_channel *channel,
-				  bool (*step)(struct lowlat_lifecycle *life));
+void lowlat_channel_do_for_client(struct lowlat_channel *channel, u32 index,
+				  bool (*step)(struct lowlat_lifecycle *life, u32 index));
 
 #endif

@@ -88,9 +88,9 @@ static const struct lowlat_lifecycle_ops ops = {
 
 static void wake_client(struct work_struct *work)
 {
-	struct lowlat_os *os = container_of(work, struct lowlat_os, waking);
+	struct lowlat_client *client = container_of(work, struct lowlat_client, waking);
 
-	wake_up_interruptible_poll(&os->client, EPOLLIN);
+	wake_up_interruptible_poll(&client->sleepers, EPOLLIN);
 }
 
 static void call_for_route(struct work_struct *work)
@@ -112,26 +112,36 @@ static void recover(struct work_struct *work)
 
 void lowlat_channel_init_life(struct lowlat_channel *channel)
 {
+	u32 i;
+
 	lowlat_lifecycle_init(&channel->life, &channel->engine, &ops, channel);
 	INIT_DELAYED_WORK(&channel->recovery, recover);
 	INIT_WORK(&channel->route_call, call_for_route);
-	INIT_WORK(&channel->os.waking, wake_client);
-	init_waitqueue_head(&channel->os.client);
+	for (i = 0; i < channel->client_count; i++) {
+		channel->clients[i].channel = channel;
+		INIT_WORK(&channel->clients[i].waking, wake_client);
+		init_waitqueue_head(&channel->clients[i].sleepers);
+	}
+	channel->os.clients = channel->clients;
 	channel->os.name = channel->name;
 	channel->queue.qp.member = &channel->member;
 }
 
 void lowlat_channel_cancel_work(struct lowlat_channel *channel)
 {
+	u32 i;
+
 	cancel_delayed_work_sync(&channel->recovery);
 	cancel_work_sync(&channel->route_call);
-	flush_work(&channel->os.waking);
+	for (i = 0; i < channel->client_count; i++)
+		flush_work(&channel->clients[i].waking);
 }
 
 struct errand {
 	struct work_struct work;
 	struct lowlat_channel *channel;
-	bool (*step)(struct lowlat_lifecycle *life);
+	bool (*step)(struct lowlat_lifecycle *life, u32 index);
+	u32 index;
 	bool done;
 };
 
@@ -140,14 +150,14 @@ static void take_step(struct work_struct *work)
 	struct errand *errand = container_of(work, struct errand, work);
 
 	mutex_lock(&lowlat_lock);
-	errand->done = errand->step(&errand->channel->life);
+	errand->done = errand->step(&errand->channel->life, errand->index);
 	mutex_unlock(&lowlat_lock);
 }
 
-void lowlat_channel_do_for_client(struct lowlat_channel *channel,
-				  bool (*step)(struct lowlat_lifecycle *life))
+void lowlat_channel_do_for_client(struct lowlat_channel *channel, u32 index,
+				  bool (*step)(struct lowlat_lifecycle *life, u32 index))
 {
-	struct errand errand = { .channel = channel, .step = step };
+	struct errand errand = { .channel = channel, .step = step, .index = index };
 
 	INIT_WORK_ONSTACK(&errand.work, take_step);
 	while (!errand.done) {

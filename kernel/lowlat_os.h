@@ -9,6 +9,7 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 #include <asm/local64.h>
+#include <lowlat/abi/channel.h>
 
 #include "compat.h"
 #include "neon.h"
@@ -62,11 +63,20 @@ static __always_inline void lowlat_mmio_copy_block(void __iomem *to, const void 
 #define LOWLAT_OS_IS_MORTAL		false
 #define LOWLAT_COLD			__cold
 
+struct lowlat_channel;
+
+/* The client of one worker, present or not. Its lease points here. */
+struct lowlat_client {
+	struct lowlat_channel *channel;
+	struct lowlat_holder holder;
+	int notified;
+	wait_queue_head_t sleepers;
+	struct work_struct waking;	/* a client can make its wake-up take any time */
+};
+
 struct lowlat_os {
 	const char *name;
-	int notified;
-	wait_queue_head_t client;
-	struct work_struct waking;	/* a client can make its wake-up take any time */
+	struct lowlat_client *clients;	/* by worker */
 	struct lowlat_neon *neon;	/* if whoever naps holds NEON */
 };
 
@@ -75,11 +85,13 @@ static inline u64 lowlat_os_clock(const struct lowlat_os *os)
 	return ktime_get_ns();
 }
 
-static inline void lowlat_os_notify(struct lowlat_os *os)
+static inline void lowlat_os_notify(struct lowlat_os *os, u32 worker)
 {
+	struct lowlat_client *client = &os->clients[worker];
+
 	/* Pairs with the xchg() in lease_read(): who clears it sees what it announced. */
-	if (!xchg(&os->notified, 1))
-		queue_work(system_dfl_wq, &os->waking);
+	if (!xchg(&client->notified, 1))
+		queue_work(system_dfl_wq, &client->waking);
 }
 
 static inline void lowlat_os_nap(struct lowlat_os *os)

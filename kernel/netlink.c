@@ -7,9 +7,10 @@
 #include "main.h"
 #include "netlink.h"
 
-/* Room for a channel whose note and histogram are both full. */
+/* Room for a channel whose note, histogram and list of workers are all full. */
 #define CHANNEL_MESSAGE_SIZE \
-	(LOWLAT_MAX_NOTE_SIZE + LOWLAT_BUCKETS * sizeof(struct lowlat_bucket) + 2048)
+	(LOWLAT_MAX_NOTE_SIZE + LOWLAT_BUCKETS * sizeof(struct lowlat_bucket) + \
+	 LOWLAT_MAX_WORKERS * sizeof(struct lowlat_worker_report) + 2048)
 
 static struct genl_family family;
 
@@ -35,9 +36,26 @@ static bool put_description(struct sk_buff *skb, const struct lowlat_channel *ch
 	       !nla_put_u64_64bit(skb, LOWLAT_A_MEMORY_SIZE, engine->layout.size, LOWLAT_A_PAD) &&
 	       (!lowlat_engine_read_completion_error(engine, &error) ||
 		!nla_put(skb, LOWLAT_A_COMPLETION_ERROR, sizeof(error), &error)) &&
-	       (!engine->has_standby || !nla_put_flag(skb, LOWLAT_A_STANDBY)) &&
-	       (!engine->attached ||
-		!nla_put(skb, LOWLAT_A_HOLDER, sizeof(channel->holder), &channel->holder));
+	       (!engine->has_standby || !nla_put_flag(skb, LOWLAT_A_STANDBY));
+}
+
+static bool put_workers(struct sk_buff *skb, const struct lowlat_channel *channel)
+{
+	static struct lowlat_worker_report reports[LOWLAT_MAX_WORKERS];	/* under lowlat_lock */
+	const struct lowlat_engine *engine = &channel->engine;
+	u32 i;
+
+	if (engine->attached && nla_put(skb, LOWLAT_A_HOLDER, sizeof(struct lowlat_holder),
+					&channel->clients[__ffs64(engine->attached)].holder))
+		return false;
+	if (!has_several_workers(engine))
+		return true;
+	for (i = 0; i < channel->client_count; i++) {
+		reports[i] = lowlat_engine_read_worker(engine, i);
+		if (reports[i].state == LOWLAT_WORKER_ATTACHED)
+			reports[i].holder = channel->clients[i].holder;
+	}
+	return !nla_put(skb, LOWLAT_A_WORKERS, channel->client_count * sizeof(*reports), reports);
 }
 
 static bool put_region(struct sk_buff *skb, const struct ib_mr *region)
@@ -101,8 +119,8 @@ static int put_channel(struct sk_buff *skb, const struct lowlat_channel *channel
 	if (!header)
 		return -EMSGSIZE;
 	if (!lowlat_put_state(skb, &channel->engine) || !put_description(skb, channel) ||
-	    !put_queue(skb, channel) || !put_counters(skb, &channel->engine) ||
-	    !put_turnaround(skb, channel->engine.stats)) {
+	    !put_workers(skb, channel) || !put_queue(skb, channel) ||
+	    !put_counters(skb, &channel->engine) || !put_turnaround(skb, channel->engine.stats)) {
 		genlmsg_cancel(skb, header);
 		return -EMSGSIZE;
 	}

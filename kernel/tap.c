@@ -33,7 +33,7 @@ static __poll_t tap_poll(struct file *file, poll_table *table)
 	return READ_ONCE(recorder->channel->life.removed) ? EPOLLHUP : 0;
 }
 
-static bool end_tap(struct lowlat_lifecycle *life)
+static bool end_tap(struct lowlat_lifecycle *life, u32 index)
 {
 	lowlat_lifecycle_set_tap(life, NULL);
 	return true;
@@ -50,7 +50,7 @@ static int tap_release(struct inode *inode, struct file *file)
 {
 	struct recorder *recorder = file->private_data;
 
-	lowlat_channel_do_for_client(recorder->channel, end_tap);
+	lowlat_channel_do_for_client(recorder->channel, 0, end_tap);
 	lowlat_channel_put(recorder->channel);
 	free_recorder(recorder);
 	return 0;

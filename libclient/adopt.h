@@ -17,9 +17,13 @@ static inline uint32_t lowlat_attach_flags(unsigned flags) {
            (flags & LOWLAT_DEVICE ? LOWLAT_ATTACH_TAGGED_WORDS : 0);
 }
 
-/* As lowlat_open(), with copies of the descriptors that an attach gave, or else taking `engine`. */
+/*
+ * As lowlat_open(), with copies of the descriptors that an attach gave, or else taking `engine`.
+ * `seat` may be null on a channel with one worker.
+ */
 int lowlat_adopt(const char *name, unsigned flags, const int fds[LOWLAT_FD_COUNT],
-                 struct lowlat_own_engine *engine, struct lowlat_channel **channel);
+                 const struct lowlat_seat *seat, struct lowlat_own_engine *engine,
+                 struct lowlat_channel **channel);
 
 /* Asks lowlatd for a tap or a cable. The caller closes `fds`, even after a failure. */
 int lowlat_request_feeds(const char *name, struct lowlat_tap_request *request,

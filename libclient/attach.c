@@ -59,6 +59,7 @@ static void find_other_parts(struct lowlat_channel *channel) {
     const struct lowlat_ring_pair *pair = lowlat_ring_pair_of(channel->memory);
     uint8_t *base = channel->memory;
 
+    channel->slots = channel->wire == LOWLAT_WIRE_HSB ? pair->rx_slots : pair->slots;
     channel->listed_until = pair->tx_first;
     channel->failure_marks = (const uint32_t *)(base + pair->tx_marks_offset);
     channel->metadata_offset = pair->metadata_offset;
@@ -79,10 +80,11 @@ static int map_memory(struct lowlat_channel *channel) {
                         MAP_SHARED | MAP_POPULATE, fd, 0);
     if (memory == MAP_FAILED)
         return lowlat_fail_with_errno("cannot map the channel's memory");
-    channel->memory = memory;
-    channel->memory_size = (size_t)status.st_size;
+    // A file on huge pages cannot be mapped from just any page.
+    channel->memory = (uint8_t *)memory + channel->seat.header_offset;
+    channel->memory_size = (size_t)status.st_size - channel->seat.header_offset;
     // A mapping cannot be revoked, so a child must not carry it past our lease.
-    if (madvise(memory, channel->memory_size, MADV_DONTFORK) != 0)
+    if (madvise(memory, (size_t)status.st_size, MADV_DONTFORK) != 0)
         return lowlat_fail_with_errno("cannot keep the channel's memory from child processes");
     return 0;
 }
@@ -171,7 +173,8 @@ static int connect_rings(struct lowlat_channel *channel, unsigned flags, const i
 }
 
 int lowlat_adopt(const char *name, unsigned flags, const int fds[LOWLAT_FD_COUNT],
-                 struct lowlat_own_engine *engine, struct lowlat_channel **channel) {
+                 const struct lowlat_seat *seat, struct lowlat_own_engine *engine,
+                 struct lowlat_channel **channel) {
     *channel = NULL;
     if (flags & ~(LOWLAT_SLEEP | LOWLAT_KEEP_HOT | LOWLAT_DEVICE | LOWLAT_STANDBY))
         return lowlat_fail(EINVAL, "unknown flags %#x for lowlat_open()", flags);
@@ -184,6 +187,7 @@ int lowlat_adopt(const char *name, unsigned flags, const int fds[LOWLAT_FD_COUNT
     for (int i = 0; i < LOWLAT_FD_COUNT; i++)
         opened->fds[i] = -1;
     opened->asking_fd = -1;
+    opened->seat = seat ? *seat : (struct lowlat_seat){.workers = 1};
     memcpy(opened->name, name, strlen(name) + 1);
     opened->sleeps = (flags & LOWLAT_SLEEP) != 0;
     lowlat_lock_channels();
@@ -199,7 +203,7 @@ int lowlat_adopt(const char *name, unsigned flags, const int fds[LOWLAT_FD_COUNT
 }
 
 int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channel) {
-    return lowlat_adopt(name, flags, NULL, NULL, channel);
+    return lowlat_adopt(name, flags, NULL, NULL, NULL, channel);
 }
 
 void lowlat_close(struct lowlat_channel *channel) {
@@ -208,7 +212,8 @@ void lowlat_close(struct lowlat_channel *channel) {
     if (channel->engine)
         channel->engine->close(channel->engine);
     else if (channel->memory)
-        munmap(channel->memory, channel->memory_size);
+        munmap((uint8_t *)channel->memory - channel->seat.header_offset,
+               channel->memory_size + channel->seat.header_offset);
     // Together, or a child that was forked between the two would keep the lease.
     lowlat_lock_channels();
     close_descriptors(channel);
@@ -231,7 +236,10 @@ void lowlat_get_info(const struct lowlat_channel *channel, struct lowlat_info *i
     info->generation = lowlat_shared_load(&channel->ring.status->generation);
     info->metadata = channel->metadata_offset != 0;
     info->wire = channel->wire;
-    info->slots = channel->ring.slots;
+    info->slots = channel->slots;
+    info->worker = channel->seat.worker;
+    info->workers = channel->seat.workers;
+    info->tx_slots = channel->ring.slots;
     info->slot_size = channel->ring.slot_size;
     info->largest_send = lowlat_shared_load(&channel->ring.status->largest_send);
 }

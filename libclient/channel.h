@@ -27,7 +27,9 @@ struct lowlat_channel {
     uint32_t wire;
     int fds[LOWLAT_FD_COUNT];
     int asking_fd; /* the connection to lowlatd, until it has answered */
-    void *memory;
+    struct lowlat_seat seat;
+    uint32_t slots; /* the channel's; the ring has only this worker's TX slots */
+    void *memory;   /* from this worker's header on */
     size_t memory_size;
     uint32_t *scratch;
     LIST_ENTRY(lowlat_channel) open_channels;
@@ -38,8 +40,8 @@ struct lowlat_channel {
 void lowlat_lock_channels(void);
 void lowlat_unlock_channels(void);
 
-/* Asks lowlatd for the channel's descriptors, with `request`'s flags. Sets `features` to those of
- * its reply. */
+/* Asks lowlatd for the channel's descriptors and a seat, with `request`'s flags. Sets `features` to
+ * those of its reply. */
 int lowlat_request_attach(struct lowlat_channel *channel, struct lowlat_tap_request *request,
                           uint32_t *features);
 

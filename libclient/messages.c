@@ -253,7 +253,7 @@ int lowlat_receive(struct lowlat_channel *channel, struct lowlat_message *messag
                                      : take_many(channel, messages, most);
     if (channel->slots_in_turn && count != 0) {
         uint32_t next = messages[count - 1].slot + 1;
-        channel->next_slot = next < channel->ring.slots ? next : 0;
+        channel->next_slot = next < channel->slots ? next : 0;
     }
     return count;
 }

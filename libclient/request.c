@@ -60,8 +60,8 @@ static void take_descriptors(struct lowlat_channel *channel, struct msghdr *mess
 
 static int read_reply(struct lowlat_channel *channel, uint32_t *features) {
     int socket_fd = channel->asking_fd;
-    struct lowlat_attach_reply reply = {0};
-    struct iovec vector = {.iov_base = &reply, .iov_len = sizeof(reply)};
+    struct lowlat_worker_reply whole = {0};
+    struct iovec vector = {.iov_base = &whole, .iov_len = sizeof(whole)};
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(channel->fds))];
     struct msghdr message = {.msg_iov = &vector,
                              .msg_iovlen = 1,
@@ -85,6 +85,7 @@ static int read_reply(struct lowlat_channel *channel, uint32_t *features) {
     lowlat_unlock_channels();
     if (size < 0)
         return lowlat_fail_with_errno("lowlatd did not answer");
+    const struct lowlat_attach_reply reply = whole.attach;
     if ((size_t)size < sizeof(reply) || reply.magic != LOWLAT_ATTACH_MAGIC)
         return lowlat_fail(EPROTO, "lowlatd hung up without an answer; see: journalctl -u lowlatd");
     if (reply.error)
@@ -93,6 +94,8 @@ static int read_reply(struct lowlat_channel *channel, uint32_t *features) {
         if (channel->fds[i] < 0)
             return lowlat_fail(EMFILE, "the channel's descriptors did not arrive; see: ulimit -n");
     *features = reply.features;
+    if (reply.features & LOWLAT_FEATURE_WORKERS)
+        channel->seat = whole.seat;
     return 0;
 }
 
@@ -149,7 +152,7 @@ int lowlat_request_attach(struct lowlat_channel *channel, struct lowlat_tap_requ
                           uint32_t *features) {
     request->attach.magic = LOWLAT_ATTACH_MAGIC;
     request->attach.abi_version = LOWLAT_ABI_VERSION;
-    request->attach.features = LOWLAT_FEATURE_OWN_ENGINE;
+    request->attach.features = LOWLAT_FEATURE_OWN_ENGINE | LOWLAT_FEATURE_WORKERS;
     memcpy(request->attach.name, channel->name, sizeof(channel->name));
     for (;;) {
         int result = connect_and_ask(channel, request, features);

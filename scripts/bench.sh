@@ -9,8 +9,8 @@
 . "$ROOT/scripts/bench/rounds.sh"
 export LC_ALL=C
 
-all_parts=(frames application deadline record reads instructions floor ucx rate idle statistics memory reflect datagrams scale
-    cudaq python)
+all_parts=(frames application deadline record workers reads instructions floor ucx rate idle statistics memory reflect
+    datagrams scale cudaq python)
 parts=("$@")
 [ $# -gt 0 ] || parts=("${all_parts[@]}")
 for part in "${parts[@]}"; do
@@ -102,6 +102,19 @@ part_record() {
         "$more KiB against $control KiB"
 }
 
+sleepers() { "$table/table-sleepers" "$1" "$near" "$far"; }
+
+part_workers() {
+    build_programs table-sleepers
+    versus "8 workers, one busy / one worker" 1.1 "frames workers-32" "frames lowlat-32-plain"
+    versus "the same, steered" 1.1 "frames steered-32" "frames lowlat-32-plain"
+    take "ratio ours theirs _" alternate 7 "sleepers 8" "sleepers 1"
+    row "8 workers that sleep 1 ms / one" "$ratio" "at least 7.5" "x >= 7.5" "$ours against $theirs frames a second"
+    take "_ ratio" "$table/table-memory"
+    row "memory of 7 more workers / their rings" "$ratio" "at most 1" "x <= 1" \
+        "the worst of many shapes, less a page for each"
+}
+
 rpc() { "$table/table-rpc" "$1" "$near" "$far"; }
 
 part_cudaq() {
@@ -176,8 +189,8 @@ part_statistics() {
 }
 
 part_memory() {
-    row "memory / slots and descriptors" "$("$table/table-memory")" "at most 1.05" "x <= 1.05" \
-        "the worst of many shapes, less one page"
+    take "ratio _" "$table/table-memory"
+    row "memory / slots and descriptors" "$ratio" "at most 1.05" "x <= 1.05" "the worst of many shapes, less one page"
 }
 
 part_reflect() {

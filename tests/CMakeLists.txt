@@ -19,7 +19,7 @@ function(add_ring_tests name sanitizers)
     add_test(NAME ${name} COMMAND setarch -R $<TARGET_FILE:${name}>)
     # Those with hsb channels again, on the direct path.
     add_test(NAME ${name}-direct COMMAND setarch -R $<TARGET_FILE:${name}> --filenames-as-tags
-        "[#hsb_test],[#frame_shapes_test],[#long_frames_test],[#tagged_test],[#threads_test],[#turnaround_test],[#property_test],[#deadline_test],[#misses_test]")
+        "[#hsb_test],[#frame_shapes_test],[#long_frames_test],[#tagged_test],[#threads_test],[#turnaround_test],[#property_test],[#deadline_test],[#misses_test],[#workers_test],[#workers_property_test]")
     set_tests_properties(${name}-direct PROPERTIES ENVIRONMENT LOWLAT_TEST_DIRECT=1)
 endfunction()
 
@@ -40,6 +40,7 @@ add_test(NAME user-engine-tsan COMMAND setarch -R $<TARGET_FILE:user-engine-tsan
 add_test(NAME unprivileged COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/user/unprivileged.sh ${PROJECT_BINARY_DIR})
 
 add_test(NAME desk COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/user/desk.sh ${PROJECT_BINARY_DIR})
+add_test(NAME workers COMMAND lowlatctl desk ${CMAKE_CURRENT_SOURCE_DIR}/user/workers.sh --device virtual)
 add_test(NAME setbacks COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/daemon/setbacks.sh ${PROJECT_BINARY_DIR})
 
 add_executable(common common/config_test.cpp common/output_test.cpp common/record_test.cpp

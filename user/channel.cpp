@@ -32,8 +32,9 @@ void Channel::tend() {
         lowlat_lifecycle_unbind(&life_);
     else if (queue_ && (member_.needs_care() || queue_->broken()))
         lowlat_lifecycle_recover(&life_); // if it is too soon, a tick brings us back
-    if (lease_returned_)
-        try_to_detach();
+    for (uint32_t worker = 0; worker < clients_.size(); worker++)
+        if (clients_[worker].has_gone)
+            try_to_detach(worker);
     drop_returned_fittings();
     lowlat_lifecycle_update_state(&life_);
     if (member_.take_call_for_route())
@@ -43,8 +44,8 @@ void Channel::tend() {
 void Channel::replace_damaged_memory() {
     if (!memory_->damaged())
         return;
-    if (lease_)
-        fail(EBUSY, "replacing the memory that its client damaged");
+    if (engine_.attached != 0)
+        fail(EUCLEAN, "replacing its memory");
     old_memory_.expect_emptied();
     Fd damaged = memory_->file().share();
     auto fresh = std::make_unique<Memory>(name_, memory_size());
@@ -158,38 +159,53 @@ void Channel::join(const lowlat_address &group) {
     queue_->join(group);
 }
 
-Attachment Channel::attach(const lowlat_holder &holder, uint32_t flags) {
+Attachment Channel::attach(const lowlat_holder &holder, uint32_t flags, uint32_t worker) {
+    Client &client = clients_.at(worker);
     // As with the module, a client that has closed its channel can open it again at once.
-    while (lease_returned_)
-        try_to_detach();
-    check_step(lowlat_lifecycle_check_attach(&life_, flags), "attaching to it");
+    while (client.has_gone)
+        try_to_detach(worker);
+    check_step(lowlat_lifecycle_check_attach(&life_, worker, flags), "attaching to it");
     replace_damaged_memory();
 
-    Attachment client;
-    client[LOWLAT_FD_MEMORY] = memory_->file().share();
-    Lease lease(client, commons_.wakeups);
+    Attachment attachment;
+    attachment[LOWLAT_FD_MEMORY] = memory_->file().share();
+    Lease lease(attachment, commons_.wakeups);
     lease.on_kick(commons_.wakeups, [this] { member_.wake(); });
-    lease.on_return(commons_.control, [this] {
-        lease_returned_ = true;
+    lease.on_return(commons_.control, [this, &client] {
+        client.has_gone = true;
         commons_.due.insert(name_);
     });
-    // With nobody attached, the poller notifies nobody.
-    os_.notify_fd = lease_.emplace(std::move(lease)).notify_fd();
-    holder_ = holder;
-    lowlat_lifecycle_attach(&life_, flags);
-    return client;
+    // The poller notifies no worker that is not attached.
+    notify_fds_[worker] = client.lease.emplace(std::move(lease)).notify_fd();
+    client.holder = holder;
+    lowlat_lifecycle_attach(&life_, worker, flags);
+    return attachment;
 }
 
 // Between tries, the control plane's event loop has its turn.
-void Channel::try_to_detach() {
-    if (!lowlat_lifecycle_try_detach(&life_)) {
+void Channel::try_to_detach(uint32_t worker) {
+    if (!lowlat_lifecycle_try_detach(&life_, worker)) {
         commons_.due.insert(name_);
         commons_.attention.ring();
         return;
     }
-    os_.notify_fd = -1;
-    lease_.reset();
-    lease_returned_ = false;
+    notify_fds_[worker] = -1;
+    clients_[worker].lease.reset();
+    clients_[worker].has_gone = false;
+}
+
+void Channel::observe_clients(Observed &channel) const {
+    for (uint32_t worker = 0; const Client &client : clients_) {
+        lowlat_worker_report report = lowlat_engine_read_worker(&engine_, worker++);
+        if (client.has_gone)
+            report.state = LOWLAT_WORKER_FREE;
+        if (report.state == LOWLAT_WORKER_ATTACHED) {
+            report.holder = client.holder;
+            channel.holder = channel.holder.value_or(client.holder);
+        }
+        if (has_several_workers(&engine_))
+            channel.workers.push_back(report);
+    }
 }
 
 Observed Channel::observe() const {
@@ -211,8 +227,7 @@ Observed Channel::observe() const {
     if (lowlat_completion_error error{}; lowlat_engine_read_completion_error(&engine_, &error))
         channel.completion_error = error;
     channel.has_standby = engine_.has_standby;
-    if (lease_ && !lease_returned_)
-        channel.holder = holder_;
+    observe_clients(channel);
 
     for (unsigned counter = LOWLAT_C_PAD + 1; counter <= LOWLAT_C_MAX; counter++)
         if (__u64 value = 0;

@@ -31,7 +31,7 @@ public:
     void set_route(const lowlat_path &path);
     [[nodiscard]] std::vector<lowlat_address> destinations() const;
     void join(const lowlat_address &group);
-    Attachment attach(const lowlat_holder &holder, uint32_t flags);
+    Attachment attach(const lowlat_holder &holder, uint32_t flags, uint32_t worker);
     Attachment tap(uint32_t snap_length);
 
     // On the virtual NIC: from now on the poller plays the card, for whoever has the cable.
@@ -49,6 +49,12 @@ public:
     std::string note;
 
 private:
+    struct Client {
+        std::optional<Lease> lease;
+        bool has_gone = false; // and its last sends are leaving
+        lowlat_holder holder{};
+    };
+
     void start_poller() override { member_.start(); }
     void stop_poller() override { member_.stop(); }
     void wake_poller() override { member_.wake(); }
@@ -56,7 +62,8 @@ private:
     void announce_vacancy() override;
 
     void replace_damaged_memory();
-    void try_to_detach();
+    void try_to_detach(uint32_t worker);
+    void observe_clients(Observed &channel) const;
     void drop_returned_fittings();
     bool play_card();
 
@@ -66,9 +73,7 @@ private:
     std::unique_ptr<Memory> memory_;
     OldMemory old_memory_;
     std::vector<std::byte> fallback_memory_;
-    std::optional<Lease> lease_;
-    bool lease_returned_ = false; // the client has gone, and its last sends are leaving
-    lowlat_holder holder_{};
+    std::vector<Client> clients_{notify_fds_.size()}; // by worker
     std::unique_ptr<Tap> tap_;
     std::unique_ptr<Cable> cable_;
 };

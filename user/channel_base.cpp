@@ -52,6 +52,8 @@ std::vector<lowlat_miss> read_misses(const lowlat_stats &stats) {
 
 ChannelBase::ChannelBase(const lowlat_settings &settings) {
     const lowlat_layout layout = plan_layout(settings);
+    notify_fds_.assign(lowlat_worker_count(&settings), -1);
+    os_.notify_fds = notify_fds_.data();
     private_memory_.resize(lowlat_engine_private_size(&settings, &layout));
     lowlat_engine_init(&engine_, &settings, &layout, &os_, private_memory_.data());
     lowlat_lifecycle_init(&life_, &engine_, &ops, this);
@@ -60,7 +62,7 @@ ChannelBase::ChannelBase(const lowlat_settings &settings) {
 void ChannelBase::open_queue(const OpenQueue &open) {
     check_step(lowlat_lifecycle_check_bind(&life_), "giving it a device");
     auto queue = open({engine_, [this] { wake_poller(); }});
-    queue->register_memory(reinterpret_cast<uint8_t *>(engine_.control));
+    queue->register_memory(engine_.memory);
     queue->use_registered_memory();
     queue_ = std::move(queue);
     lowlat_lifecycle_bound(&life_);

@@ -61,7 +61,8 @@ protected:
 
     // NOLINTBEGIN(*-non-private-member-variables-in-classes): they are the derived classes' too
     alignas(LOWLAT_LINE_SIZE) lowlat_engine engine_{};
-    lowlat_os os_{-1, nullptr, nullptr};
+    std::vector<int> notify_fds_;
+    lowlat_os os_{};
     std::unique_ptr<Queue> queue_;
     lowlat_lifecycle life_{};
     // NOLINTEND(*-non-private-member-variables-in-classes)

@@ -78,7 +78,7 @@ lowlat_datapath prove(const Device &device, ibv_pd *pd) {
     const auto scratch = open_for(nic, pd, nullptr, LOWLAT_PROOF_RECEIVES);
     connect_to_itself(*scratch, device);
 
-    lowlat_os os{-1, nullptr, nullptr};
+    lowlat_os os{};
     lowlat_datapath proof{};
     proof.direct = lowlat_connectx_prove(&nic, &os, device.has_link(), &buffer, &proof) ? 1 : 0;
     return proof;

@@ -18,13 +18,15 @@ VirtualBoard &Engine::add_virtual(const std::string &name, const lowlat_settings
 lowlat::Channel Engine::open(const std::string &name, unsigned flags) {
     lowlat_holder holder{static_cast<uint32_t>(getpid()), getuid(), {}};
     prctl(PR_GET_NAME, holder.command);
-    catch_up();
-    const Attachment attachment = find(name).attach(holder, lowlat_attach_flags(flags));
+    // With none free, the attach says so.
+    const lowlat_seat seat = observe(name).free_seat().value_or(lowlat_seat{});
+    const Attachment attachment =
+        find(name).attach(holder, lowlat_attach_flags(flags), seat.worker);
 
     std::array<int, LOWLAT_FD_COUNT> fds{};
     std::ranges::transform(attachment, fds.begin(), &Fd::get);
     lowlat_channel *handle = nullptr;
-    detail::check(lowlat_adopt(name.c_str(), flags, fds.data(), nullptr, &handle));
+    detail::check(lowlat_adopt(name.c_str(), flags, fds.data(), &seat, nullptr, &handle));
     return lowlat::Channel(handle);
 }
 

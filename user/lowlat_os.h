@@ -12,7 +12,7 @@
 #define LOWLAT_COLD __attribute__((cold))
 
 struct lowlat_os {
-    int notify_fd; /* negative with nobody attached */
+    const int *notify_fds; /* by worker; negative with nobody attached */
     /* Between turns, for a virtual NIC that no other thread plays. True: do not park. */
     bool (*play_card)(void *player);
     void *player;
@@ -32,11 +32,11 @@ static inline __u64 lowlat_os_clock(const struct lowlat_os *os) {
     return (__u64)time.tv_sec * 1000000000 + (__u64)time.tv_nsec;
 }
 
-static inline void lowlat_os_notify(const struct lowlat_os *os) {
+static inline void lowlat_os_notify(const struct lowlat_os *os, __u32 worker) {
     const __u64 one = 1;
 
-    if (os->notify_fd >= 0)
-        (void)!write(os->notify_fd, &one, sizeof(one));
+    if (os->notify_fds[worker] >= 0)
+        (void)!write(os->notify_fds[worker], &one, sizeof(one));
 }
 
 static inline void lowlat_os_nap(const struct lowlat_os *os) {

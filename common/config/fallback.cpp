@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "common/config/fallback.hpp"
 
-#include "common/config/settings.hpp"
-#include "common/util/units.hpp"
+#include "common/config/word_reader.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -12,11 +11,8 @@
 namespace lowlat {
 namespace {
 
-[[noreturn]] void refuse(const Words &words, const std::string &key, const std::string &why) {
-    throw SettingFailure(key, fmt::format("{} is not valid; {}", quote(words.at(key)), why));
-}
-
 std::vector<uint8_t> read_payload(const Words &words, uint32_t slot_size) {
+    const WordReader read(words);
     std::string_view digits = words.at("fallback");
     if (digits.starts_with("0x") || digits.starts_with("0X"))
         digits.remove_prefix(2);
@@ -27,61 +23,39 @@ std::vector<uint8_t> read_payload(const Words &words, uint32_t slot_size) {
             digits.data() + 2)
             break;
     if (payload.empty() || !digits.empty())
-        refuse(words, "fallback", "use two hex digits for each byte, such as 00ff");
+        read.refuse_because("fallback", "use two hex digits for each byte, such as 00ff");
     if (payload.size() > slot_size)
-        refuse(
-            words, "fallback",
-            fmt::format("its {} bytes are too long for a slot of {}", payload.size(), slot_size));
+        read.refuse_because("fallback", fmt::format("its {} bytes are too long for a slot of {}",
+                                                    payload.size(), slot_size));
     if (payload.size() > LOWLAT_MAX_FALLBACK)
-        refuse(words, "fallback",
-               fmt::format("its {} bytes are too long: the most is {}", payload.size(),
-                           LOWLAT_MAX_FALLBACK));
+        read.refuse_because("fallback", fmt::format("its {} bytes are too long: the most is {}",
+                                                    payload.size(), LOWLAT_MAX_FALLBACK));
     return payload;
 }
 
-std::array<uint64_t, 3> read_triple(const Words &words, const std::string &key, const char *form) {
-    std::array<uint64_t, 3> numbers{};
-    std::string_view rest = words.at(key);
-    for (uint64_t &number : numbers) {
-        const size_t end = &number == &numbers.back() ? rest.size() : rest.find(':');
-        const auto parsed = parse_number(rest.substr(0, end));
-        if (!parsed || end == std::string_view::npos)
-            refuse(words, key, fmt::format("use three numbers, in hex after 0x: {}", form));
-        number = *parsed;
-        rest.remove_prefix(std::min(end + 1, rest.size()));
-    }
-    return numbers;
-}
-
-void check_range(const Words &words, const std::string &key, uint64_t offset, uint64_t length,
-                 uint64_t size, const char *of) {
-    if (length > size || offset > size - length)
-        refuse(words, key,
-               fmt::format("{} bytes at offset {} are outside the {} of {} bytes", length, offset,
-                           of, size));
-}
-
 Fallback::Copy read_copy(const Words &words, uint32_t slot_size, size_t payload_size) {
+    const WordReader read(words);
     const std::string key = "fallback_copy";
-    const auto [from, to, length] = read_triple(words, key, "FROM:TO:LENGTH, such as 12:12:4");
+    const auto [from, to, length] = read.numbers<3>(key, "FROM:TO:LENGTH, such as 12:12:4");
     if (length == 0)
-        refuse(words, key, "copy at least one byte, or leave it out");
-    check_range(words, key, from, length, slot_size, "frame");
-    check_range(words, key, to, length, payload_size, "fallback");
+        read.refuse_because(key, "copy at least one byte, or leave it out");
+    read.check_range(key, from, length, slot_size, "frame");
+    read.check_range(key, to, length, payload_size, "fallback");
     return {static_cast<uint32_t>(from), static_cast<uint32_t>(to), static_cast<uint32_t>(length)};
 }
 
 } // namespace
 
 Fallback::When Fallback::read_when(const Words &words, const std::string &key, uint32_t slot_size) {
-    const auto [offset, mask, value] =
-        read_triple(words, key, "OFFSET:MASK:VALUE, such as 0:0x80:0");
+    const WordReader read(words);
+    const auto [offset, mask, value] = read.numbers<3>(key, "OFFSET:MASK:VALUE, such as 0:0x80:0");
     const Fallback::When when{static_cast<uint32_t>(offset), mask, value};
     if (mask == 0)
-        refuse(words, key, "every frame matches a mask of 0, so leave it out");
+        read.refuse_because(key, "every frame matches a mask of 0, so leave it out");
     if ((value & ~mask) != 0)
-        refuse(words, key, "no frame could match, since the value has a bit that the mask lacks");
-    check_range(words, key, offset, when.width(), slot_size, "frame");
+        read.refuse_because(key,
+                            "no frame could match, since the value has a bit that the mask lacks");
+    read.check_range(key, offset, when.width(), slot_size, "frame");
     return when;
 }
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "common/config/settings.hpp"
 
+#include "common/config/word_reader.hpp"
 #include "common/util/units.hpp"
 
 #include <algorithm>
 #include <bit>
-#include <sstream>
 
 namespace lowlat {
 namespace {
@@ -27,6 +27,9 @@ constexpr std::array all_words = {
     Word{"fallback", text, "HEX", "The answer to a frame that has none at its deadline"},
     Word{"fallback_copy", text, "FROM:TO:LENGTH", "Bytes of the frame to put in the fallback"},
     Word{"fallback_when", text, "OFFSET:MASK:VALUE", "Which frames get it (default: all)"},
+    Word{"workers", number, "N", "On hsb: how many applications share the frames (default: 1)"},
+    Word{"steer", text, "OFFSET:LENGTH",
+         "Bytes that choose a frame's worker (default: the idlest)"},
     Word{"user", text, "U", "A user who may attach"},
     Word{"group", text, "G", "A group that may attach (default, with no user: lowlat)"},
     Word{"metadata", flag, "", "On hsb: the FPGA writes metadata after each frame"},
@@ -55,114 +58,9 @@ constexpr uint32_t max_24_bits = 0xffffff;
 constexpr uint32_t last_sensor = 15;
 constexpr size_t most_allowed = 32;
 constexpr uint32_t max_cpu = 8191;
-constexpr uint64_t longest_ns = 3600 * 1'000'000'000ULL;
-
-std::string either(const std::vector<std::string_view> &choices) {
-    return fmt::format("{}{}{}", fmt::join(choices.begin(), choices.end() - 1, ", "),
-                       choices.size() > 1 ? " or " : "", choices.back());
-}
-
-class Reader {
-public:
-    explicit Reader(const Words &words) : words_(words) {}
-
-    [[nodiscard]] bool has(const std::string &key) const { return words_.contains(key); }
-
-    [[noreturn]] void refuse(const std::string &key, std::string_view valid) const {
-        const auto given = has(key) ? quote(words_.at(key)) + " is not valid" : "it is missing";
-        throw SettingFailure(key, fmt::format("{}; use {}", given, valid));
-    }
-
-    [[nodiscard]] std::string one_of(const std::string &key,
-                                     const std::vector<std::string_view> &choices) const {
-        if (!has(key) || std::ranges::find(choices, words_.at(key)) == choices.end())
-            refuse(key, either(choices));
-        return words_.at(key);
-    }
-
-    [[nodiscard]] uint32_t number(const std::string &key, uint32_t least, uint32_t most) const {
-        const auto value = parse_number(words_.at(key));
-        if (!value || *value < least || *value > most)
-            refuse(key, fmt::format("a whole number from {} to {}", least, most));
-        return static_cast<uint32_t>(*value);
-    }
-
-    [[nodiscard]] uint32_t size(const std::string &key, uint32_t most) const {
-        const auto value = parse_size(words_.at(key));
-        if (!value || *value < 1 || *value > most)
-            refuse(key, fmt::format("1 to {} bytes, such as 32 or 4KiB", most));
-        return static_cast<uint32_t>(*value);
-    }
-
-    [[nodiscard]] uint32_t aligned_size(const std::string &key, uint32_t least,
-                                        uint32_t most) const {
-        const auto value = parse_size(words_.at(key));
-        if (!value || *value < least || *value > most || *value % hsb_alignment != 0)
-            refuse(key, fmt::format("a multiple of {} from {} to {}", hsb_alignment, least, most));
-        return static_cast<uint32_t>(*value);
-    }
-
-    [[nodiscard]] uint64_t duration(const std::string &key, uint64_t least,
-                                    std::string_view otherwise) const {
-        const auto value = parse_duration_ns(words_.at(key));
-        if (!value || *value < least || *value > longest_ns)
-            refuse(key, fmt::format("a time from {} to {} in ns, us, ms or s, such as 4us{}",
-                                    write_duration(least), write_duration(longest_ns), otherwise));
-        return *value;
-    }
-
-    [[nodiscard]] std::string name(const std::string &key, std::string_view valid) const {
-        const auto &value = words_.at(key);
-        if (value.empty() || value.size() >= LOWLAT_DEVICE_SIZE || printable(value) != value)
-            refuse(key, valid);
-        return value;
-    }
-
-    [[nodiscard]] bool flag(const std::string &key) const {
-        return has(key) && one_of(key, {"true", "false"}) == "true";
-    }
-
-    // `parse` gives an optional.
-    template <typename T>
-    [[nodiscard]] std::vector<T> list(const std::string &key, size_t most, auto parse,
-                                      std::string_view example) const {
-        std::vector<T> items;
-        std::istringstream parts(has(key) ? words_.at(key) + "," : "");
-        for (std::string part; std::getline(parts >> std::ws, part, ',');) {
-            const std::optional<T> item = parse(part.substr(0, part.find_last_not_of(' ') + 1));
-            if (!item || items.size() == most)
-                refuse(key, fmt::format("up to {} {}, with commas between", most, example));
-            if (std::ranges::find(items, *item) == items.end())
-                items.push_back(*item);
-        }
-        return items;
-    }
-
-    [[nodiscard]] std::optional<Endpoint> endpoint(const std::string &key, bool anywhere) const {
-        if (!has(key))
-            return std::nullopt;
-        const auto value = Endpoint::parse(words_.at(key));
-        if (!value || value->address.is_multicast() || value->address.is_link_local() ||
-            !(anywhere || value->address.is_unicast()))
-            refuse(key, "an address and a port, such as 192.168.0.1:7471 or [fd00::1]:7471");
-        return value;
-    }
-
-private:
-    const Words &words_;
-};
-
-void refuse_unknown_keys(const Words &words, std::span<const Word> known) {
-    std::vector<std::string_view> keys(known.size());
-    std::ranges::transform(known, keys.begin(), &Word::key);
-    for (const auto &[key, value] : words)
-        if (std::ranges::find(keys, key) == keys.end())
-            throw SettingFailure(key,
-                                 fmt::format("no such setting; use {}", fmt::join(keys, ", ")));
-}
 
 void read_timing(const Words &words, Settings &settings) {
-    const Reader read(words);
+    const WordReader read(words);
     if (read.has("idle"))
         settings.idle_ns = words.at("idle") == "never" ? LOWLAT_IDLE_NEVER
                                                        : read.duration("idle", 0, ", or never");
@@ -179,7 +77,7 @@ void read_timing(const Words &words, Settings &settings) {
     }
 }
 
-void refuse_words_that_need_a_poller(const Reader &read, const Settings &settings) {
+void refuse_words_that_need_a_poller(const WordReader &read, const Settings &settings) {
     if (settings.reflect && read.has("deadline"))
         throw SettingFailure("deadline", "it is for an application's replies, and with reflect the "
                                          "poller answers; keep one of the two");
@@ -190,14 +88,15 @@ void refuse_words_that_need_a_poller(const Reader &read, const Settings &setting
                                        "kernel or user");
     for (const auto &[key, given] :
          {std::pair("deadline", read.has("deadline")), std::pair("fallback", read.has("fallback")),
-          std::pair("reflect", settings.reflect)})
+          std::pair("reflect", settings.reflect), std::pair("workers", settings.workers > 1),
+          std::pair("steer", settings.steer.has_value())})
         if (given)
             throw SettingFailure(key, "it needs a poller, and on the application engine nobody "
                                       "polls during a decode; use engine kernel or user");
 }
 
 Peer read_peer(const Words &words) {
-    const Reader read(words);
+    const WordReader read(words);
     const auto address = read.has("peer") ? Address::parse(words.at("peer")) : std::nullopt;
     if (!address || !(address->is_unicast() || address->is_multicast()))
         read.refuse("peer", "the peer's own IPv4 or IPv6 address, such as 192.168.0.2");
@@ -222,7 +121,7 @@ Peer read_peer(const Words &words) {
     return peer;
 }
 
-void read_frame_format(const Reader &read, Settings &settings) {
+void read_frame_format(const WordReader &read, Settings &settings) {
     const uint32_t units = (settings.slot_size - 1) / hsb_alignment + (settings.metadata ? 2 : 1);
     if (read.has("stride"))
         settings.stride = read.aligned_size("stride", units * hsb_alignment, LOWLAT_MAX_STRIDE);
@@ -230,10 +129,30 @@ void read_frame_format(const Reader &read, Settings &settings) {
         settings.numbering = Numbering::page;
 }
 
+void read_workers(const WordReader &read, Settings &settings) {
+    if (read.has("workers"))
+        settings.workers = read.number("workers", 1, LOWLAT_MAX_WORKERS);
+    if (read.has("steer")) {
+        const auto [offset, length] = read.numbers<2>("steer", "OFFSET:LENGTH, such as 4:1");
+        read.check_range("steer", offset, length, settings.slot_size, "frame");
+        if (length == 0 || length > LOWLAT_MAX_STEER_LENGTH)
+            read.refuse("steer", fmt::format("a length from 1 to {}", LOWLAT_MAX_STEER_LENGTH));
+        settings.steer = {static_cast<uint32_t>(offset), static_cast<uint32_t>(length)};
+    }
+    if (settings.reflect && (settings.workers > 1 || settings.steer))
+        throw SettingFailure(
+            settings.workers > 1 ? "workers" : "steer",
+            "it is for applications, and with reflect the poller answers; keep one of the two");
+    if (settings.workers > settings.slots)
+        read.refuse_because(
+            "workers",
+            fmt::format("each needs a TX slot of its own, and the channel has {}", settings.slots));
+}
+
 void read_board(const Words &words, Settings &settings) {
     // An FPGA's address counter has 33 bits.
     constexpr uint64_t largest_ring = 8ULL << 30U;
-    const Reader read(words);
+    const WordReader read(words);
     if (!read.has("board")) {
         if (read.has("sensor"))
             throw SettingFailure("sensor", "it is a board's; add board, or leave it out");
@@ -257,11 +176,11 @@ Direct read_direct(const Words &words) {
         return Direct::automatic;
     if (given->second == "true" || given->second == "false")
         return given->second == "true" ? Direct::on : Direct::off;
-    const std::string name = Reader(words).one_of("direct", {"auto", "on", "off"});
+    const std::string name = WordReader(words).one_of("direct", {"auto", "on", "off"});
     return static_cast<Direct>(std::ranges::find(direct_names, name) - direct_names.begin());
 }
 
-void refuse_words_of_other_wires(const Reader &read, const Settings &settings) {
+void refuse_words_of_other_wires(const WordReader &read, const Settings &settings) {
     const auto only_on = [&](const char *key, bool given,
                              const std::vector<std::string_view> &allowed) {
         if (given && std::ranges::find(allowed, wire_name(settings.wire)) == allowed.end())
@@ -275,7 +194,8 @@ void refuse_words_of_other_wires(const Reader &read, const Settings &settings) {
         only_on(key, read.has(key), {"rc", "ud"});
     for (const char *key : {"qkey", "multicast"})
         only_on(key, read.has(key), {"ud"});
-    for (const char *key : {"stride", "numbering", "board", "sensor", "deadline", "fallback"})
+    for (const char *key :
+         {"stride", "numbering", "board", "sensor", "deadline", "fallback", "workers", "steer"})
         only_on(key, read.has(key), {"hsb"});
     only_on("reflect", settings.reflect, {"hsb", "rc", "ud"});
     only_on("metadata", settings.metadata, {"hsb"});
@@ -283,7 +203,7 @@ void refuse_words_of_other_wires(const Reader &read, const Settings &settings) {
 }
 
 void read_network(const Words &words, Settings &settings) {
-    const Reader read(words);
+    const WordReader read(words);
     const auto parse_group = [](const std::string &part) {
         const auto group = Address::parse(part);
         return group && group->is_multicast() ? group : std::nullopt;
@@ -314,7 +234,7 @@ void read_network(const Words &words, Settings &settings) {
                              "only an end that listens has it; add listen, or leave it out");
 }
 
-void read_virtual_device(const Reader &read, Settings &settings) {
+void read_virtual_device(const WordReader &read, Settings &settings) {
     constexpr uint32_t largest_frame = 1U << 20U;
     if (!settings.is_virtual())
         return;
@@ -388,7 +308,7 @@ void Peer::check_for(lowlat_wire wire) const {
 
 Settings Settings::from_words(const Words &words) {
     refuse_unknown_keys(words, all_words);
-    const Reader read(words);
+    const WordReader read(words);
     const std::string wire = read.one_of("wire", {"hsb", "rc", "ud", "loop"});
     const bool hsb = wire == "hsb";
     Settings settings;
@@ -415,6 +335,7 @@ Settings Settings::from_words(const Words &words) {
     read_timing(words, settings);
 
     refuse_words_of_other_wires(read, settings);
+    read_workers(read, settings);
     refuse_words_that_need_a_poller(read, settings);
     settings.fallback = Fallback::from_words(words, settings.slot_size);
     read_frame_format(read, settings);
@@ -440,6 +361,8 @@ Words Settings::to_words() const {
     words["deadline"] = deadline_ns != 0 ? write_duration(deadline_ns) : "";
     if (fallback)
         words.merge(fallback->to_words());
+    words["workers"] = workers != 1 ? std::to_string(workers) : "";
+    words["steer"] = steer ? steer->text() : "";
     words["reflect"] = reflect ? "true" : "";
     words["metadata"] = metadata ? "true" : "";
     words["stride"] = stride != 0 ? std::to_string(stride) : "";
@@ -517,6 +440,10 @@ lowlat_settings Settings::for_engine(uint32_t chosen_cpu) const {
     result.budget_ns = budget_ns;
     result.stride = stride;
     result.deadline_ns = deadline_ns;
+    // A module from before workers takes only 0.
+    result.workers = workers > 1 ? workers : 0;
+    result.steer_offset = steer.value_or(Steering{}).offset;
+    result.steer_length = steer.value_or(Steering{}).length;
     return result;
 }
 

@@ -78,6 +78,16 @@ struct BoardSensor {
     bool operator==(const BoardSensor &) const = default;
 };
 
+// The bytes of a frame that choose its worker.
+struct Steering {
+    uint32_t offset = 0;
+    uint32_t length = 0;
+
+    [[nodiscard]] std::string text() const { return fmt::format("{}:{}", offset, length); }
+
+    bool operator==(const Steering &) const = default;
+};
+
 // What an hsb peer puts in the immediate: the page with the PSN, or the page alone.
 enum class Numbering { psn, page };
 
@@ -97,6 +107,8 @@ struct Settings {
     uint64_t budget_ns = 0;
     uint64_t deadline_ns = 0;
     std::optional<Fallback> fallback;
+    uint32_t workers = 1;
+    std::optional<Steering> steer;
     bool reflect = false;
     bool metadata = false;
     Numbering numbering = Numbering::psn;

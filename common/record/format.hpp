@@ -44,7 +44,7 @@ enum Option : uint16_t {
 };
 
 inline constexpr uint32_t byte_order = 0x1a2b3c4d;
-inline constexpr uint8_t nanoseconds = 9;
+inline constexpr char nanoseconds = 9;
 
 constexpr size_t padded(size_t size) { return (size + 3) / 4 * 4; }
 

@@ -5,6 +5,7 @@
 
 #include <lowlat/abi/channel.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <netinet/ether.h>
@@ -23,24 +24,47 @@ template <size_t size> void set(std::byte *at, uint64_t value) {
     std::memcpy(at, &big, size);
 }
 
-struct End {
+// For a short payload, a call of memcpy() can take as long as all the rest of the packet.
+void copy_payload(std::byte *to, std::span<const std::byte> payload) {
+    constexpr size_t piece = 16;
+    if (payload.size() < piece || payload.size() > 16 * piece) {
+        std::ranges::copy(payload, to);
+        return;
+    }
+    const size_t last = payload.size() - piece;
+    for (size_t at = 0; at < last; at += piece)
+        std::memcpy(to + at, &payload[at], piece);
+    std::memcpy(to + last, &payload[last], piece);
+}
+
+// The Internet checksum of words that have this sum.
+uint64_t checksum_of(uint64_t sum) {
+    sum = (sum & 0xffffU) + (sum >> 16U);
+    return ~(sum + (sum >> 16U));
+}
+
+} // namespace
+
+struct Writer::End {
     ether_addr mac{};
     Address address;
     uint32_t qpn = 0;
 };
 
-std::vector<std::byte> make_headers(const End &from, const End &to, uint8_t opcode, uint32_t rkey) {
+Writer::Headers Writer::make_headers(const End &from, const End &to, uint8_t opcode,
+                                     uint32_t rkey) {
     const bool ipv4 = to.address.is_ipv4();
     const size_t ip_size = ipv4 ? ipv4_size : ipv6_size;
     const size_t address_size = ipv4 ? 4 : 16;
-    std::vector<std::byte> headers(ethernet_size + ip_size + udp_size + bth_size +
-                                   (opcode == uc_send_only ? 0 : reth_and_immediate_size));
-    std::byte *ip = &headers[ethernet_size];
+    Headers headers;
+    headers.size = ethernet_size + ip_size + udp_size + bth_size +
+                   (opcode == uc_send_only ? 0 : reth_and_immediate_size);
+    std::byte *ip = &headers.bytes[ethernet_size];
     std::byte *udp = ip + ip_size;
     std::byte *bth = udp + udp_size;
 
-    std::memcpy(headers.data(), &to.mac, ETH_ALEN);
-    std::memcpy(&headers[ETH_ALEN], &from.mac, ETH_ALEN);
+    std::memcpy(headers.bytes.data(), &to.mac, ETH_ALEN);
+    std::memcpy(&headers.bytes[ETH_ALEN], &from.mac, ETH_ALEN);
     set<2>(ip - 2, ipv4 ? ETHERTYPE_IP : ETHERTYPE_IPV6);
     set<1>(ip, ipv4 ? 0x45 : 0x60);
     set<1>(ip + (ipv4 ? 8 : 7), 64);
@@ -54,67 +78,61 @@ std::vector<std::byte> make_headers(const End &from, const End &to, uint8_t opco
     set<3>(bth + 5, to.qpn);
     if (opcode != uc_send_only)
         set<4>(bth + bth_size + 8, rkey);
+    for (size_t at = 0; at < ipv4_size; at += 2)
+        headers.ipv4_sum +=
+            std::to_integer<uint32_t>(ip[at]) << 8U | std::to_integer<uint32_t>(ip[at + 1]);
     return headers;
 }
 
-uint16_t ipv4_checksum(const std::byte *header) {
-    std::array<uint16_t, ipv4_size / 2> words{};
-    std::memcpy(words.data(), header, ipv4_size);
-    uint32_t sum = 0;
-    for (const uint16_t word : words)
-        sum += word;
-    sum = (sum & 0xffffU) + (sum >> 16U);
-    return be16toh(static_cast<uint16_t>(~(sum + (sum >> 16U))));
-}
+// Writes one block. As a local value its cursor stays in a register, which a member of the writer
+// could not, since any store of bytes might change that.
+class Writer::Block {
+public:
+    Block(std::byte *start, pcapng::Block type) : start_(start), at_(start) {
+        put(type);
+        put(uint32_t{0}); // its size
+    }
 
-} // namespace
+    template <typename T> void put(T value) {
+        std::memcpy(take(sizeof(value)), &value, sizeof(value));
+    }
 
-template <typename T> void Writer::put(T value) {
-    std::memcpy(&buffer_[used_], &value, sizeof(value));
-    used_ += sizeof(value);
-}
+    // Room for `size` bytes, which are then padded.
+    std::byte *take(size_t size) { return std::exchange(at_, at_ + pcapng::padded(size)); }
 
-void Writer::put_padded(std::span<const std::byte> bytes) {
-    if (!bytes.empty())
-        std::memcpy(&buffer_[used_], bytes.data(), bytes.size());
-    used_ += bytes.size();
-    std::memset(&buffer_[used_], 0, 3);
-    used_ = pcapng::padded(used_);
-}
+    void put_option(pcapng::Option code, std::string_view text) {
+        put(std::array<uint16_t, 2>{code, static_cast<uint16_t>(text.size())});
+        std::memset(at_ + text.size(), 0, 3);
+        std::memcpy(take(text.size()), text.data(), text.size());
+    }
 
-void Writer::put_option(pcapng::Option code, std::span<const std::byte> value) {
-    put(code);
-    put(static_cast<uint16_t>(value.size()));
-    put_padded(value);
-}
+    template <typename T> void put_number_option(pcapng::Option code, T value) {
+        put(std::array<uint16_t, 2>{code, sizeof(value)});
+        put(value);
+    }
 
-void Writer::put_option(pcapng::Option code, std::string_view text) {
-    put_option(code, std::as_bytes(std::span(text)));
-}
+    void put_time(uint64_t time_ns) {
+        put(uint32_t{0}); // the interface
+        put(static_cast<uint32_t>(time_ns >> 32U));
+        put(static_cast<uint32_t>(time_ns));
+    }
 
-template <typename T> void Writer::put_number_option(pcapng::Option code, T value) {
-    put(code);
-    put(uint16_t{sizeof(value)});
-    put(value);
-}
+    // Returns its size.
+    uint32_t finish() {
+        put(uint32_t{pcapng::end_of_options});
+        const auto size = static_cast<uint32_t>(at_ + sizeof(uint32_t) - start_);
+        std::memcpy(start_ + sizeof(uint32_t), &size, sizeof(size));
+        put(size);
+        return size;
+    }
 
-void Writer::put_time(uint64_t time_ns) {
-    put(uint32_t{0}); // the interface
-    put(static_cast<uint32_t>(time_ns >> 32U));
-    put(static_cast<uint32_t>(time_ns));
-}
+private:
+    std::byte *start_;
+    std::byte *at_;
+};
 
-void Writer::begin_block(pcapng::Block type) {
-    block_start_ = used_;
-    put(type);
-    put(uint32_t{0});
-}
-
-void Writer::end_block() {
-    put(uint32_t{pcapng::end_of_options});
-    const auto size = static_cast<uint32_t>(used_ + sizeof(uint32_t) - block_start_);
-    std::memcpy(&buffer_[block_start_ + sizeof(uint32_t)], &size, sizeof(size));
-    put(size);
+void Writer::end_block(uint32_t size) {
+    used_ += size;
     if (used_ >= flush_size)
         flush();
 }
@@ -122,22 +140,22 @@ void Writer::end_block() {
 Writer::Writer(OutputStream file, const ChannelInfo &channel)
     : file_(std::move(file)), buffer_(flush_size + largest_block) {
     constexpr uint32_t ethernet = 1;
-    begin_block(pcapng::section);
-    put(pcapng::byte_order);
-    put(uint32_t{1}); // version 1.0
-    put(int64_t{-1}); // its length is not known
-    put_option(pcapng::section_application, "lowlatctl " LOWLAT_RELEASE);
-    end_block();
+    Block section(&buffer_[used_], pcapng::section);
+    section.put(pcapng::byte_order);
+    section.put(uint32_t{1}); // version 1.0
+    section.put(int64_t{-1}); // its length is not known
+    section.put_option(pcapng::section_application, "lowlatctl " LOWLAT_RELEASE);
+    end_block(section.finish());
 
     std::array<char, 64> text{};
     (void)std::snprintf(text.data(), text.size(), description, version, channel.slot_size);
-    begin_block(pcapng::interface);
-    put(ethernet);
-    put(uint32_t{0}); // no limit on a packet's length
-    put_option(pcapng::interface_name, channel.name);
-    put_option(pcapng::interface_description, text.data());
-    put_option(pcapng::interface_resolution, std::as_bytes(std::span(&pcapng::nanoseconds, 1)));
-    end_block();
+    Block interface(&buffer_[used_], pcapng::interface);
+    interface.put(ethernet);
+    interface.put(uint32_t{0}); // no limit on a packet's length
+    interface.put_option(pcapng::interface_name, channel.name);
+    interface.put_option(pcapng::interface_description, text.data());
+    interface.put_option(pcapng::interface_resolution, {&pcapng::nanoseconds, 1});
+    end_block(interface.finish());
     address_as(channel);
     flush();
 }
@@ -166,20 +184,19 @@ void Writer::address_as(const ChannelInfo &channel) {
 }
 
 // A frame that no IP packet could hold has been cut short, and gets the longest length there is.
-void Writer::put_headers(const Packet &packet) {
-    const auto &headers = packet.is_frame() ? frame_headers_ : reply_headers_;
-    std::byte *ip = &buffer_[used_ + ethernet_size];
+void Writer::put_headers(std::byte *at, const Headers &headers, const Packet &packet) {
+    std::byte *ip = at + ethernet_size;
     std::byte *bth = ip + ip_size_ + udp_size;
-    std::memcpy(&buffer_[used_], headers.data(), headers.size());
-    used_ += headers.size();
+    // A copy of fixed size needs no call. The payload then takes the place of the excess.
+    std::memcpy(at, headers.bytes.data(), headers.bytes.size());
 
     const size_t padded = pcapng::padded(packet.length);
-    const size_t udp_length = std::min(
-        headers.size() - ethernet_size - ip_size_ + padded + icrc_size, UINT16_MAX - ipv4_size);
+    const size_t udp_length = std::min(headers.size - ethernet_size - ip_size_ + padded + icrc_size,
+                                       UINT16_MAX - ipv4_size);
     set<2>(ip + ip_size_ + 4, udp_length);
     if (ip_size_ == ipv4_size) {
         set<2>(ip + 2, ipv4_size + udp_length);
-        set<2>(ip + 10, ipv4_checksum(ip));
+        set<2>(ip + 10, checksum_of(headers.ipv4_sum + ipv4_size + udp_length));
     } else {
         set<2>(ip + 4, udp_length);
     }
@@ -192,44 +209,43 @@ void Writer::put_headers(const Packet &packet) {
     set<4>(bth + bth_size + 16, packet.immediate);
 }
 
-void Writer::add(const Packet &packet) {
+uint32_t Writer::draft(const Packet &packet) {
     constexpr uint32_t inbound = 1;
     constexpr uint32_t outbound = 2;
-    const size_t headers = (packet.is_frame() ? frame_headers_ : reply_headers_).size();
-    const size_t whole = headers + pcapng::padded(packet.length) + icrc_size;
+    const Headers &headers = packet.is_frame() ? frame_headers_ : reply_headers_;
+    const size_t whole = headers.size + pcapng::padded(packet.length) + icrc_size;
     const size_t kept =
-        packet.payload.size() == packet.length ? whole : headers + packet.payload.size();
+        packet.payload.size() == packet.length ? whole : headers.size + packet.payload.size();
 
-    begin_block(pcapng::packet);
-    put_time(packet.time_ns);
-    put(static_cast<uint32_t>(kept));
-    put(static_cast<uint32_t>(whole));
-    const size_t end = pcapng::padded(used_ + kept);
-    put_headers(packet);
-    std::memcpy(&buffer_[used_], packet.payload.data(), packet.payload.size());
+    Block block(&buffer_[used_], pcapng::packet);
+    block.put_time(packet.time_ns);
+    block.put(static_cast<uint32_t>(kept));
+    block.put(static_cast<uint32_t>(whole));
+    std::byte *bytes = block.take(kept);
+    put_headers(bytes, headers, packet);
+    copy_payload(bytes + headers.size, packet.payload);
     // The padding and the ICRC.
-    std::memset(&buffer_[used_ + packet.payload.size()], 0, 16);
-    used_ = end;
+    std::memset(bytes + headers.size + packet.payload.size(), 0, 16);
 
-    put_number_option(pcapng::packet_flags, packet.is_frame() ? inbound : outbound);
+    block.put_number_option(pcapng::packet_flags, packet.is_frame() ? inbound : outbound);
     if (packet.kind != LOWLAT_PACKET_SEND)
-        put_number_option(pcapng::packet_id, uint64_t{packet.frame});
+        block.put_number_option(pcapng::packet_id, uint64_t{packet.frame});
     if (packet.lost_before != 0)
-        put_number_option(pcapng::packet_drop_count, packet.lost_before);
+        block.put_number_option(pcapng::packet_drop_count, packet.lost_before);
     if (packet.kind == LOWLAT_PACKET_DROPPED_FRAME)
-        put_option(pcapng::comment, dropped_comment);
+        block.put_option(pcapng::comment, dropped_comment);
     if (packet.kind == LOWLAT_PACKET_FALLBACK)
-        put_option(pcapng::comment, fallback_comment);
-    end_block();
+        block.put_option(pcapng::comment, fallback_comment);
+    return block.finish();
 }
 
 void Writer::flush() { file_.write(std::span(buffer_).first(std::exchange(used_, 0))); }
 
 void Writer::finish(uint64_t time_ns, uint64_t lost) {
-    begin_block(pcapng::statistics);
-    put_time(time_ns);
-    put_number_option(pcapng::statistics_dropped, lost);
-    end_block();
+    Block block(&buffer_[used_], pcapng::statistics);
+    block.put_time(time_ns);
+    block.put_number_option(pcapng::statistics_dropped, lost);
+    end_block(block.finish());
     flush();
 }
 

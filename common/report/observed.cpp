@@ -43,6 +43,46 @@ std::optional<uint64_t> sum_of_misses(const Observed &channel) {
     return sum;
 }
 
+Holder named(const Observed &channel, const lowlat_holder &holder) {
+    const auto name = channel.user_names.find(holder.uid);
+    return holder_of(holder, name != channel.user_names.end() ? name->second : "");
+}
+
+std::vector<WorkerStats> workers_of(const Observed &channel) {
+    std::vector<WorkerStats> workers;
+    workers.reserve(channel.workers.size());
+    for (const auto &[state, backlog, header_offset, holder, counters] : channel.workers)
+        workers.push_back({
+            .worker = static_cast<uint32_t>(workers.size()),
+            .rx_messages = counters.rx_messages,
+            .tx_messages = counters.tx_messages,
+            .rx_dropped = counters.rx_dropped,
+            .rx_overrun = counters.rx_overrun,
+            .rx_abandoned = counters.rx_abandoned,
+            .tx_late_dropped = counters.tx_late_dropped,
+            .budget_misses = channel.settings.budget_ns != 0
+                                 ? ChannelStats::Counter(counters.budget_misses)
+                                 : std::nullopt,
+            .backlog = backlog,
+            .attached = state == LOWLAT_WORKER_ATTACHED ? std::optional(named(channel, holder))
+                                                        : std::nullopt,
+        });
+    return workers;
+}
+
+void describe_workers(const Observed &channel, ChannelInfo &info) {
+    const lowlat_settings &settings = channel.settings;
+    info.workers = std::max(settings.workers, 1U);
+    if (settings.steer_length != 0)
+        info.steer = Steering{settings.steer_offset, settings.steer_length}.text();
+    info.attached = channel.attached();
+    if (channel.workers.empty() && info.attached)
+        info.holders.push_back(*info.attached);
+    for (const lowlat_worker_report &worker : channel.workers)
+        if (worker.state == LOWLAT_WORKER_ATTACHED)
+            info.holders.push_back(named(channel, worker.holder));
+}
+
 void describe_datapath(const lowlat_datapath &datapath, ChannelInfo &info) {
     info.datapath = datapath.direct != 0 ? "direct" : "verbs";
     info.datapath_detail =
@@ -87,7 +127,7 @@ Holder holder_of(const lowlat_holder &holder, const std::string &user) {
 }
 
 std::optional<Holder> Observed::attached() const {
-    return holder ? std::optional(holder_of(*holder, holder_name)) : std::nullopt;
+    return holder ? std::optional(named(*this, *holder)) : std::nullopt;
 }
 
 uint64_t Observed::good_messages() const {
@@ -133,6 +173,7 @@ ChannelStats Observed::stats() const {
             .empty_turns = counters[LOWLAT_C_EMPTY_TURNS],
             .empty_turns_ns = counters[LOWLAT_C_EMPTY_TURNS_NS],
             .attached = attached(),
+            .workers = workers_of(*this),
             .turnaround = turnaround_of(*this),
             .baseline_age_ns = std::nullopt};
 }
@@ -160,7 +201,7 @@ ChannelInfo Observed::info() const {
     if (completion_error)
         info.completion_error = describe(*completion_error);
     info.memory_bytes = memory_size;
-    info.attached = attached();
+    describe_workers(*this, info);
     if (queue)
         info.device = printable(queue->device);
     if (queue && queue->qpn != 0) {

@@ -4,9 +4,12 @@
 
 #include "common/report/report.hpp"
 
+#include <lowlat/abi/attach.h>
 #include <lowlat/abi/netlink.h>
 
+#include <algorithm>
 #include <array>
+#include <map>
 
 namespace lowlat {
 
@@ -40,9 +43,10 @@ struct Observed {
     std::optional<lowlat_path> path;
     uint32_t fault = LOWLAT_FAULT_NONE;
     std::optional<lowlat_completion_error> completion_error;
-    std::optional<lowlat_address> wanted; // by a send that has no route
-    std::optional<lowlat_holder> holder;
-    std::string holder_name; // of its user, which no engine knows
+    std::optional<lowlat_address> wanted;       // by a send that has no route
+    std::optional<lowlat_holder> holder;        // of the first worker that is attached
+    std::vector<lowlat_worker_report> workers;  // empty if there is only one
+    std::map<uint32_t, std::string> user_names; // of the holders, which no engine knows
     bool has_standby = false;
     uint32_t application_error = 0; // an errno value: why it has not carried out its orders
     std::array<std::optional<uint64_t>, LOWLAT_C_MAX + 1> counters;
@@ -50,6 +54,17 @@ struct Observed {
     std::vector<lowlat_worst> worst;
 
     [[nodiscard]] std::optional<Holder> attached() const;
+    // The worker for the next client: one whose frames await a standby, or else the first free one.
+    [[nodiscard]] std::optional<lowlat_seat> free_seat() const {
+        if (workers.empty())
+            return holder ? std::nullopt : std::optional(lowlat_seat{0, 1, 0});
+        for (const uint32_t sought : {LOWLAT_WORKER_VACANT, LOWLAT_WORKER_FREE})
+            if (const auto found = std::ranges::find(workers, sought, &lowlat_worker_report::state);
+                found != workers.end())
+                return lowlat_seat{static_cast<uint32_t>(found - workers.begin()),
+                                   static_cast<uint32_t>(workers.size()), found->header_offset};
+        return std::nullopt;
+    }
     [[nodiscard]] uint64_t count(lowlat_counter counter) const {
         return counters.at(counter).value_or(0);
     }

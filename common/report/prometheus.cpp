@@ -4,18 +4,20 @@
 #include "common/config/settings.hpp"
 
 #include <array>
+#include <functional>
 #include <utility>
 
 namespace lowlat {
 namespace {
 
-struct Metric {
+template <typename Stats> struct MetricOf {
     std::string_view name; // it says the type and the unit
-    ChannelStats::Counter ChannelStats::*value;
+    ChannelStats::Counter Stats::*value;
     std::string_view help;
 };
 
 using S = ChannelStats;
+using Metric = MetricOf<S>;
 constexpr std::array metrics = {
     Metric{"rx_messages_total", &S::rx_messages, "Messages put in the ring, or reflected."},
     Metric{"rx_bytes_total", &S::rx_bytes, "Their bytes."},
@@ -43,6 +45,19 @@ constexpr std::array metrics = {
     Metric{"turnaround_budget_seconds", &S::turnaround_budget_ns, "The turnaround budget."},
     Metric{"last_message_age_seconds", &S::last_message_age_ns, "Time since the last message."},
     Metric{"longest_stall_seconds", &S::longest_stall_ns, "The poller's longest gap."},
+};
+
+using W = WorkerStats;
+using Share = MetricOf<W>;
+constexpr std::array shares = {
+    Share{"worker_rx_messages_total", &W::rx_messages, "Frames given to a worker."},
+    Share{"worker_rx_dropped_total", &W::rx_dropped, "Frames steered to it, but not delivered."},
+    Share{"worker_rx_overrun_total", &W::rx_overrun, "Frames that it held too long."},
+    Share{"worker_rx_abandoned_total", &W::rx_abandoned, "Frames that it left when it departed."},
+    Share{"worker_tx_messages_total", &W::tx_messages, "Its messages handed to the NIC."},
+    Share{"worker_tx_late_dropped_total", &W::tx_late_dropped, "Its replies that were too late."},
+    Share{"worker_budget_misses_total", &W::budget_misses, "Its frames that missed the budget."},
+    Share{"worker_backlog_messages", &W::backlog, "From its oldest unreleased to its newest."},
 };
 
 std::string label(std::string_view name, std::string_view value) {
@@ -114,6 +129,23 @@ void write_descriptions(Writer &out, const std::vector<ChannelStats> &channels) 
         out.sample(labels_of(each), each.attached ? 1 : 0);
 }
 
+void write_workers(Writer &out, const std::vector<ChannelStats> &channels) {
+    const auto for_each_worker = [&](const auto &value_of) {
+        for (const auto &channel : channels)
+            for (const WorkerStats &each : channel.workers)
+                if (const ChannelStats::Counter value = std::invoke(value_of, each))
+                    out.sample(labels_of(channel) + "," +
+                                   label("worker", std::to_string(each.worker)),
+                               *value);
+    };
+    out.family("worker_attached", "1 if an application is that worker.");
+    for_each_worker([](const WorkerStats &each) { return each.attached ? 1U : 0U; });
+    for (const Share &share : shares) {
+        out.family(share.name, share.help);
+        for_each_worker(share.value);
+    }
+}
+
 void write_histogram(Writer &out, const ChannelStats &channel) {
     const Turnaround &times = channel.turnaround;
     const std::string labels = labels_of(channel);
@@ -143,6 +175,7 @@ std::string format_prometheus(const std::vector<ChannelStats> &channels,
                                                 ? seconds(*value)
                                                 : std::to_string(*value));
     }
+    write_workers(out, channels);
 
     out.family("turnaround_seconds", "From poll to reply, without the NIC and the wire.");
     for (const auto &each : channels)

@@ -28,6 +28,12 @@ void fields(Is<Turnaround> auto &record, auto visit) {
     FIELD(worst), FIELD(histogram);
 }
 
+void fields(Is<WorkerStats> auto &record, auto visit) {
+    FIELD(worker), FIELD(rx_messages), FIELD(tx_messages), FIELD(rx_dropped), FIELD(rx_overrun);
+    FIELD(rx_abandoned), FIELD(tx_late_dropped), FIELD(budget_misses), FIELD(backlog);
+    FIELD(attached);
+}
+
 void fields(Is<ChannelStats> auto &record, auto visit) {
     FIELD(name), FIELD(state), FIELD(generation), FIELD(wire), FIELD(device);
     FIELD(rx_messages), FIELD(tx_messages);
@@ -38,7 +44,7 @@ void fields(Is<ChannelStats> auto &record, auto visit) {
     FIELD(rx_abandoned), FIELD(tx_fallbacks), FIELD(tx_late_dropped), FIELD(last_takeover_ns);
     FIELD(misses_poller), FIELD(misses_decoder), FIELD(misses_ring_full);
     FIELD(misses_no_application), FIELD(misses_invalid), FIELD(baseline_age_ns);
-    FIELD(needs_reprogramming), FIELD(turnaround);
+    FIELD(needs_reprogramming), FIELD(workers), FIELD(turnaround);
 }
 
 void fields(Is<Miss> auto &record, auto visit) {
@@ -55,7 +61,7 @@ void fields(Is<ChannelInfo> auto &record, auto visit) {
     FIELD(blueflame_tried), FIELD(blueflame_arrived), FIELD(completion_error);
     FIELD(listen), FIELD(dial), FIELD(allow), FIELD(numbering), FIELD(packet_size);
     FIELD(board), FIELD(sensor), FIELD(needs_reprogramming), FIELD(warning);
-    FIELD(lent), FIELD(lent_from);
+    FIELD(lent), FIELD(lent_from), FIELD(workers), FIELD(steer), FIELD(holders);
     FIELD(deadline_ns), FIELD(fallback), FIELD(fallback_copy), FIELD(fallback_when);
     FIELD(memory_bytes), FIELD(user), FIELD(group), FIELD(file), FIELD(attached), FIELD(standbys);
 }
@@ -113,6 +119,21 @@ uint64_t percentile(const Turnaround &turnaround, uint64_t per_thousand) {
     return std::min(bucket->high_ns, turnaround.max_ns.value_or(0));
 }
 
+uint64_t rise(uint64_t now, uint64_t earlier) { return now - std::min(now, earlier); }
+
+void subtract(ChannelStats::Counter &now, const ChannelStats::Counter &earlier) {
+    if (now)
+        now = rise(*now, earlier.value_or(0));
+}
+
+void subtract(std::vector<WorkerStats> &now, const std::vector<WorkerStats> &earlier) {
+    using W = WorkerStats;
+    for (size_t i = 0; i < std::min(now.size(), earlier.size()); i++)
+        for (const auto counter : {&W::rx_messages, &W::tx_messages, &W::rx_dropped, &W::rx_overrun,
+                                   &W::rx_abandoned, &W::tx_late_dropped, &W::budget_misses})
+            subtract(now[i].*counter, earlier[i].*counter);
+}
+
 } // namespace
 
 std::string Holder::text() const { return fmt::format("{} (pid {}, user {})", command, pid, user); }
@@ -155,7 +176,6 @@ Turnaround Turnaround::summarise(std::vector<Bucket> histogram, std::vector<Wors
 
 ChannelStats ChannelStats::since(const ChannelStats &before, uint64_t elapsed_ns) const {
     using S = ChannelStats;
-    const auto rise = [](uint64_t now, uint64_t earlier) { return now - std::min(now, earlier); };
     ChannelStats result = *this;
     for (const auto counter : {&S::rx_messages,
                                &S::tx_messages,
@@ -179,8 +199,8 @@ ChannelStats ChannelStats::since(const ChannelStats &before, uint64_t elapsed_ns
                                &S::misses_invalid,
                                &S::empty_turns,
                                &S::empty_turns_ns})
-        if (Counter &value = result.*counter)
-            value = rise(*value, (before.*counter).value_or(0));
+        subtract(result.*counter, before.*counter);
+    subtract(result.workers, before.workers);
 
     std::vector<Bucket> histogram = turnaround.histogram;
     for (Bucket &bucket : histogram) {

@@ -45,8 +45,18 @@ struct Turnaround {
                                 uint64_t sum_ns);
 };
 
-struct ChannelStats {
+// One worker's shares of the channel's counters of the same names.
+struct WorkerStats {
     using Counter = std::optional<uint64_t>;
+
+    uint32_t worker = 0;
+    Counter rx_messages, tx_messages, rx_dropped, rx_overrun, rx_abandoned, tx_late_dropped;
+    Counter budget_misses, backlog;
+    std::optional<Holder> attached;
+};
+
+struct ChannelStats {
+    using Counter = WorkerStats::Counter;
 
     std::string name;
     std::string state;
@@ -62,6 +72,7 @@ struct ChannelStats {
     Counter backlog, last_message_age_ns, longest_stall_ns;
     Counter empty_turns, empty_turns_ns;
     std::optional<Holder> attached;
+    std::vector<WorkerStats> workers; // empty if there is only one
     Turnaround turnaround;
     Counter baseline_age_ns; // how long ago the statistics were reset
 
@@ -127,8 +138,11 @@ struct ChannelInfo {
 
     uint64_t memory_bytes = 0;
     std::optional<std::string> user, group, file;
-    std::optional<Holder> attached;
-    std::vector<Holder> standbys; // the first takes over first
+    uint32_t workers = 1;
+    std::optional<std::string> steer;
+    std::optional<Holder> attached; // the first of the holders
+    std::vector<Holder> holders;    // one for each worker that is attached
+    std::vector<Holder> standbys;   // the first takes over first
 
     // With a device. For example: "direct, with BlueFlame (32 of 32 test writes arrived whole)".
     [[nodiscard]] std::string datapath_text() const;

@@ -29,6 +29,12 @@ std::string format_table(const std::vector<Row> &rows) {
     return text;
 }
 
+std::string attached_text(const std::optional<Holder> &first, size_t attached, size_t workers) {
+    if (workers > 1)
+        return fmt::format("{} of {} workers", attached, workers);
+    return first ? first->text() : "-";
+}
+
 std::string note_on_reprogramming(const std::string &channel) {
     return fmt::format("{0}: the peer needs reprogramming; see: lowlatctl channel show {0}\n",
                        channel);

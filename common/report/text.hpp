@@ -12,6 +12,9 @@ using Row = std::vector<std::string>;
 
 std::string format_table(const std::vector<Row> &rows);
 
+// For the column ATTACHED: the one holder or, with several workers, how many have one.
+std::string attached_text(const std::optional<Holder> &first, size_t attached, size_t workers);
+
 // A line for below a table of channels.
 std::string note_on_reprogramming(const std::string &channel);
 

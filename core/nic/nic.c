@@ -32,6 +32,5 @@ void lowlat_nic_forget_work(struct lowlat_nic *nic)
 {
 	nic->sq.signalled = nic->sq.posted;
 	nic->sq.completed = nic->sq.posted;
-	nic->sq.pinned = 0;
 	nic->receives_owed = 0;
 }

@@ -20,10 +20,6 @@ struct lowlat_send_queue {
 	__u32 posted;
 	__u32 signalled;		/* up to the last that will bring a completion */
 	__u32 completed;
-
-	/* A send that is not inline pins its slot, since the NIC reads that after the post. */
-	__u32 pinned;			/* outstanding sends, up to the last that pins a slot */
-	__u32 finished;			/* while any does: the sends whose slots were given back */
 };
 
 struct lowlat_nic {

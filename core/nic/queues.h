@@ -82,8 +82,7 @@ static __always_inline __u32 nic_send_room(const struct lowlat_nic *nic, enum lo
  * The sends of one turn. The first are posted one by one, since a ConnectX takes only a lone WQE
  * by BlueFlame. The rest share a doorbell.
  *
- * A cursor is the caller's own position, such as the TX ring's, just after a send. The send's
- * completion gives it back.
+ * A cursor is the caller's own position, such as the TX ring's, just after a send.
  */
 struct burst {
 	__u32 written;
@@ -94,12 +93,10 @@ struct burst {
 	bool pins;			/* a send that is written, and not posted, pins its slot */
 };
 
-static inline __u64 send_token(__u32 posted, __u32 cursor)
-{
-	return (__u64)posted << 32 | cursor;
-}
-
-/* The send queue's count of posted sends, once the next that is written has been posted. */
+/*
+ * The send queue's count of posted sends, once the next that is written has been posted. It is that
+ * send's token.
+ */
 static inline __u32 nic_next_send(const struct lowlat_nic *nic, const struct burst *burst)
 {
 	return nic->sq.posted + burst->written - burst->posted + 1;
@@ -114,18 +111,12 @@ static __always_inline bool nic_ring_doorbell(struct lowlat_nic *nic, enum lowla
 	__u32 posted = sq->posted + count;
 	/* No later send may ever come, so one that pins a slot needs a completion of its own. */
 	bool signal = burst->pins || posted - sq->signalled >= SIGNAL_EVERY;
-	__u64 token = send_token(posted, cursor);
 
 	if (kind == LOWLAT_NIC_CONNECTX)
-		connectx_ring_doorbell(&nic->connectx, count, signal, token);
-	else if (unlikely(!lowlat_verbs_post_sends(nic->verbs, count, signal, token)))
+		connectx_ring_doorbell(&nic->connectx, count, signal, posted);
+	else if (unlikely(!lowlat_verbs_post_sends(nic->verbs, count, signal, posted)))
 		return false;
 
-	if (burst->pins) {
-		if (!sq->pinned)
-			sq->finished = sq->posted;
-		sq->pinned = posted - sq->completed;
-	}
 	if (signal)
 		sq->signalled = posted;
 	sq->posted = posted;
@@ -137,8 +128,8 @@ static __always_inline bool nic_ring_doorbell(struct lowlat_nic *nic, enum lowla
 }
 
 /*
- * Adds @send to the burst, and posts it if it is among the first. With @pins, its cursor counts
- * as finished only once it completes. Returns false if the NIC refuses it.
+ * Adds @send to the burst, and posts it if it is among the first. With @pins, its post brings a
+ * completion. Returns false if the NIC refuses it.
  */
 static __always_inline bool nic_send(struct lowlat_nic *nic, enum lowlat_nic_kind kind,
 				     struct burst *burst, struct lowlat_send_request *send,
@@ -147,7 +138,7 @@ static __always_inline bool nic_send(struct lowlat_nic *nic, enum lowlat_nic_kin
 	__u32 index = burst->written - burst->posted;
 
 	send->is_inline = send->length <= nic->max_inline;
-	send->token = send_token(nic_next_send(nic, burst), cursor);
+	send->token = nic_next_send(nic, burst);
 	if (kind == LOWLAT_NIC_CONNECTX)
 		connectx_write_send(&nic->connectx, index, send);
 	else
@@ -173,20 +164,18 @@ static __always_inline void nic_end_burst(struct lowlat_nic *nic, enum lowlat_ni
 struct reaped {
 	struct lowlat_completion_error error;
 	__u32 sends;			/* how many have left the queue */
-	__u32 cursor;			/* the last one's */
 };
 
 static inline struct reaped nic_poll_sends(struct lowlat_nic *nic)
 {
-	__u64 token = send_token(nic->sq.completed, 0);
+	__u64 token = nic->sq.completed;
 	struct reaped reaped;
 
 	if (nic->kind == LOWLAT_NIC_CONNECTX)
 		reaped.error = lowlat_connectx_poll_sends(&nic->connectx, &token);
 	else
 		reaped.error = lowlat_verbs_poll_sends(nic->verbs, &token);
-	reaped.sends = (__u32)(token >> 32) - nic->sq.completed;
-	reaped.cursor = token;
+	reaped.sends = (__u32)token - nic->sq.completed;
 	nic->sq.completed += reaped.sends;
 	return reaped;
 }

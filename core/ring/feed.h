@@ -9,6 +9,7 @@
 
 #define FEED_LINE		64U
 #define FEED_LEAST_ENTRIES	8U
+#define FEED_LOOKAHEAD		16U
 
 /* A private copy of the header, which the other end may be able to write. */
 struct lowlat_feed {
@@ -70,6 +71,18 @@ static inline void feed_write(struct lowlat_feed *feed, const struct lowlat_feed
 	/* A store that misses would hold up the next doorbell behind it. */
 	__builtin_prefetch(later, 1);
 	__builtin_prefetch(later + lowlat_min(feed->entry_size, 2 * FEED_LINE) - 1, 1);
+}
+
+/*
+ * For a reader that is far behind, whose entries have left the caches. GCC drops a call of a
+ * function that only prefetches, unless it has inlined it first.
+ */
+static __always_inline void feed_prefetch(const struct lowlat_feed *feed)
+{
+	const __u8 *later = (const __u8 *)feed_entry(feed, feed->next + FEED_LOOKAHEAD);
+
+	__builtin_prefetch(later);
+	__builtin_prefetch(later + lowlat_min(feed->entry_size, 2 * FEED_LINE) - 1);
 }
 
 /*

@@ -48,8 +48,20 @@ static bool reserved_is_zero(struct lowlat_settings settings)
 	const __u64 *reserved = settings.reserved;
 
 	settings.stride = 0;
+	settings.workers = 0;
 	settings.deadline_ns = 0;
+	settings.steer_offset = 0;
+	settings.steer_length = 0;
 	return !reserved[0] && !reserved[1] && !reserved[2] && !reserved[3];
+}
+
+static bool workers_valid(const struct lowlat_settings *settings)
+{
+	if (settings->wire != LOWLAT_WIRE_HSB || settings->flags & LOWLAT_SETTING_REFLECT)
+		return settings->workers <= 1 && !settings->steer_offset && !settings->steer_length;
+	return settings->workers <= lowlat_min(settings->slots, LOWLAT_MAX_WORKERS) &&
+	       settings->steer_length <= LOWLAT_MAX_STEER_LENGTH &&
+	       (__u64)settings->steer_offset + settings->steer_length <= settings->slot_size;
 }
 
 bool lowlat_settings_valid(const struct lowlat_settings *settings)
@@ -75,7 +87,7 @@ bool lowlat_settings_valid(const struct lowlat_settings *settings)
 	default:
 		return false;
 	}
-	if (settings->flags & ~flags || !reserved_is_zero(*settings))
+	if (settings->flags & ~flags || !reserved_is_zero(*settings) || !workers_valid(settings))
 		return false;
 	if (settings->stride && !stride_valid(settings))
 		return false;
@@ -153,6 +165,11 @@ void lowlat_layout_plan(struct lowlat_layout *layout, const struct lowlat_settin
 	pair->tx_marks_offset = place(&end, marks, LOWLAT_LINE_SIZE);
 	pair->tx_descriptors_offset = place(&end, cells, LOWLAT_LINE_SIZE);
 	pair->rx_descriptors_offset = place(&end, cells, LOWLAT_LINE_SIZE);
+	/* Whole pages, so that each worker can register its memory with a device. */
+	if (settings->workers > 1) {
+		layout->worker_stride = align_up(end, page_size);
+		end = settings->workers * layout->worker_stride;
+	}
 	if (settings->wire == LOWLAT_WIRE_UD)
 		plan_datagrams(layout, &end);
 	pair->tx_slots_offset = place(&end, pair->slots * stride, LOWLAT_LINE_SIZE);
@@ -166,4 +183,17 @@ void lowlat_layout_plan(struct lowlat_layout *layout, const struct lowlat_settin
 	if (settings->wire != LOWLAT_WIRE_LOOP)
 		pair->rx_slots_offset = place(&end, pair->rx_slots * stride, page_size);
 	layout->size = align_up(end, page_size);
+}
+
+struct lowlat_ring_pair lowlat_layout_pair(const struct lowlat_layout *layout, __u32 index,
+					   __u32 workers)
+{
+	struct lowlat_ring_pair pair = layout->pair;
+	__u64 header_offset = index * layout->worker_stride;
+	__u32 first_slot = index * pair.slots / workers;
+
+	pair.slots = (index + 1) * pair.slots / workers - first_slot;
+	pair.tx_slots_offset += (__u64)first_slot * pair.slot_stride - header_offset;
+	pair.rx_slots_offset -= header_offset;
+	return pair;
 }

@@ -33,7 +33,7 @@ struct lowlat_tx_cell {
 
 #define LOWLAT_OWN_LINE		__attribute__((__aligned__(LOWLAT_LINE_SIZE)))
 
-/* The start of the memory. Clients find these parts by offset, so their order may change. */
+/* The start of a worker's memory. Clients find these parts by offset, so their order may change. */
 struct lowlat_control {
 	struct lowlat_header header;
 	struct lowlat_ring_pair pair;
@@ -46,8 +46,9 @@ struct lowlat_control {
 };
 
 struct lowlat_layout {
-	struct lowlat_ring_pair pair;
+	struct lowlat_ring_pair pair;	/* the first worker's, but with all the TX slots */
 	__u64 size;
+	__u64 worker_stride;		/* from one worker's header to the next */
 	__u64 cell_size;
 	__u64 spill_offset;		/* ud: where the excess of a datagram lands, or 0 */
 	__u64 fallback_offset;		/* hsb: LOWLAT_FALLBACK_SLOTS of "fallback_stride" bytes */
@@ -55,10 +56,19 @@ struct lowlat_layout {
 	__u32 receives;			/* how many a port should be able to hold */
 };
 
+static inline __u32 lowlat_worker_count(const struct lowlat_settings *settings)
+{
+	return settings->workers ? settings->workers : 1;
+}
+
 bool lowlat_settings_valid(const struct lowlat_settings *settings);
 
 /* The settings must be valid. RX slots start on a page, so that they can be registered alone. */
 void lowlat_layout_plan(struct lowlat_layout *layout, const struct lowlat_settings *settings,
 			__u32 page_size);
+
+/* The ring pair of the worker numbered @index, with offsets that count from its own header. */
+struct lowlat_ring_pair lowlat_layout_pair(const struct lowlat_layout *layout, __u32 index,
+					   __u32 workers);
 
 #endif

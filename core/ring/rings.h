@@ -43,7 +43,6 @@ struct lowlat_rx_ring {
 	__u32 head;			/* the first descriptor that is not filled */
 	__u32 lost_before;		/* this and the next are for the coming descriptor */
 	__u32 next_flags;
-	__u32 next_frame;		/* it counts lost and dropped messages too */
 
 	/* These two lie between "released" and "head". */
 	__u32 intact;			/* the first message that is not overrun */
@@ -61,6 +60,11 @@ struct lowlat_tx_ring {
 	__u32 swept_at;			/* "next" when old marks were last wiped */
 	__u32 sweep_place;
 	struct lowlat_tx_progress_line *progress;
+
+	/* A send that is not inline pins its slot, since the NIC reads that after the post. */
+	__u32 pinned;			/* such sends that have not completed */
+	__u32 posted;			/* counts the sends that were not finished at their post */
+	__u32 finished;			/* and those of them that are before "done" */
 
 	/* What a descriptor may name. */
 	__u32 inline_room;

@@ -88,7 +88,6 @@ static inline __u32 saturating_sum(__u32 a, __u32 b)
 static inline void rx_note_missing(struct lowlat_rx_ring *rx, __u32 count)
 {
 	rx->lost_before = saturating_sum(rx->lost_before, count);
-	rx->next_frame += count;
 }
 
 static __always_inline void rx_write_plain(struct lowlat_rx_cell *cell,

@@ -70,15 +70,19 @@ static void extend_stall(struct lowlat_engine *engine, const struct lowlat_miss 
 	lowlat_store(&entry->decoder_ns, duration - entry->poller_ns);
 }
 
-static bool is_held(const struct lowlat_rx_ring *rx, __u32 sequence)
+static bool is_held(struct lowlat_held message)
 {
-	return sequence - rx->released < rx->head - rx->released && is_unfinished(rx, sequence);
+	const struct lowlat_rx_ring *rx = &message.worker->rx;
+
+	return message.sequence - rx->released < rx->head - rx->released &&
+	       is_unfinished(rx, message.sequence);
 }
 
 /* The poller's share is the wait before it found the message, and its present turn's gap. */
-static struct lowlat_miss judge(const struct lowlat_engine *engine, __u32 sequence, __u64 now)
+static struct lowlat_miss judge(const struct lowlat_engine *engine, struct lowlat_held message,
+				__u64 now)
 {
-	const struct lowlat_delivery *delivery = rx_delivery(&engine->rx, sequence);
+	const struct lowlat_delivery *delivery = rx_delivery(&message.worker->rx, message.sequence);
 	__u64 duration = now - delivery->origin;
 	__u64 found_at = delivery->waited_ns == ~0U ? now : delivery->origin + delivery->waited_ns;
 	struct lowlat_miss miss = { .at_ns = delivery->origin, .frame = delivery->frame };
@@ -96,19 +100,23 @@ static struct lowlat_miss judge(const struct lowlat_engine *engine, __u32 sequen
 	return miss;
 }
 
-/* Whether a message that began to wait at @origin belongs to the latest stall. */
-static bool is_in_stall(struct lowlat_engine *engine, __u64 origin, __u64 now)
+/*
+ * Whether a message for @takers that began to wait at @origin belongs to the latest stall. A worker
+ * that is stuck explains no other worker's misses.
+ */
+static bool is_in_stall(struct lowlat_engine *engine, __u64 takers, __u64 origin, __u64 now)
 {
 	const struct lowlat_stall *stall = &engine->stall;
 
 	if (!stall->id)
 		return false;
-	if (stall->has_messages && is_held(&engine->rx, stall->first)) {
+	if (stall->first.worker && is_held(stall->first)) {
 		struct lowlat_miss first = judge(engine, stall->first, now);
 
 		extend_stall(engine, &first);
 	}
-	return origin <= stall->until || (stall->has_messages && is_held(&engine->rx, stall->last));
+	return origin <= stall->until ||
+	       (stall->last.worker && stall->last.worker->bit & takers && is_held(stall->last));
 }
 
 static void log_miss(struct lowlat_engine *engine, const struct lowlat_miss *miss, bool joins,
@@ -128,12 +136,14 @@ static void log_miss(struct lowlat_engine *engine, const struct lowlat_miss *mis
 	lowlat_os_trace_misses(engine->os, miss->count, stats->counters[LOWLAT_C_BUDGET_MISSES]);
 }
 
-void lowlat_note_miss(struct lowlat_engine *engine, __u32 sequence, __u64 now)
+void lowlat_note_miss(struct lowlat_engine *engine, struct lowlat_worker *worker, __u32 sequence,
+		      __u64 now)
 {
-	struct lowlat_delivery *delivery = rx_delivery(&engine->rx, sequence);
-	struct lowlat_miss miss = judge(engine, sequence, now);
+	struct lowlat_delivery *delivery = rx_delivery(&worker->rx, sequence);
+	struct lowlat_held message = { worker, sequence };
+	struct lowlat_miss miss = judge(engine, message, now);
 	struct lowlat_stall *stall = &engine->stall;
-	bool joins = is_in_stall(engine, delivery->origin, now);
+	bool joins = is_in_stall(engine, worker->bit, delivery->origin, now);
 
 	miss.count = delivery->awaited == sequence;
 	delivery->awaited = sequence ^ MISSED;
@@ -141,27 +151,41 @@ void lowlat_note_miss(struct lowlat_engine *engine, __u32 sequence, __u64 now)
 		log_miss(engine, &miss, joins, now);
 	if (!miss.count)
 		return;
-	if (!stall->has_messages)
-		stall->first = sequence;
-	stall->last = sequence;
-	stall->has_messages = true;
+	lowlat_count_share(&worker->counters.budget_misses, 1);
+	if (!stall->first.worker)
+		stall->first = message;
+	stall->last = message;
 }
 
-void lowlat_note_missed_drop(struct lowlat_engine *engine, enum lowlat_counter cause)
+/* It moves whenever one of @takers is given a message. */
+static __u32 sum_of_heads(const struct lowlat_engine *engine, __u64 takers)
+{
+	const struct lowlat_worker *worker;
+	__u32 sum = 0;
+
+	for_each_worker(worker, engine, takers)
+		sum += worker->rx.head;
+	return sum;
+}
+
+void lowlat_note_missed_drop(struct lowlat_engine *engine, __u64 takers,
+			     enum lowlat_counter cause)
 {
 	struct lowlat_stall *stall = &engine->stall;
 	__u64 now = lowlat_os_clock(engine->os);
 	struct lowlat_miss miss = {
 		.at_ns = engine->drained_at,
 		.count = 1,
-		.frame = engine->rx.next_frame - 1,
+		.frame = engine->next_frame - 1,
 		.cause = cause,
 	};
-	bool follows_drop = stall->drop_cause == cause && stall->head == engine->rx.head;
+	bool follows_drop = stall->drop_cause == cause &&
+			    stall->drop_heads == sum_of_heads(engine, stall->drop_takers);
 
-	log_miss(engine, &miss, is_in_stall(engine, miss.at_ns, now) || follows_drop, now);
+	log_miss(engine, &miss, is_in_stall(engine, takers, miss.at_ns, now) || follows_drop, now);
 	stall->drop_cause = cause;
-	stall->head = engine->rx.head;
+	stall->drop_takers = takers;
+	stall->drop_heads = sum_of_heads(engine, takers);
 }
 
 void lowlat_note_missed_reflections(struct lowlat_engine *engine, __u32 count, __u64 now)
@@ -170,11 +194,11 @@ void lowlat_note_missed_reflections(struct lowlat_engine *engine, __u32 count, _
 		.at_ns = engine->drained_at,
 		.count = count,
 		.poller_ns = now - engine->drained_at,
-		.frame = engine->rx.next_frame - count,
+		.frame = engine->next_frame - count,
 		.cause = LOWLAT_C_MISSES_POLLER,
 	};
 
-	log_miss(engine, &miss, is_in_stall(engine, miss.at_ns, now), now);
+	log_miss(engine, &miss, is_in_stall(engine, engine->everyone, miss.at_ns, now), now);
 }
 
 __u32 lowlat_stats_read_misses(const struct lowlat_stats *stats,

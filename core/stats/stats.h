@@ -21,6 +21,12 @@ static inline void lowlat_count(struct lowlat_stats *stats, enum lowlat_counter 
 		lowlat_add(&stats->counters[counter], amount);
 }
 
+static inline void lowlat_count_share(__u64 *share, __u64 amount)
+{
+	if (LOWLAT_STATS)
+		lowlat_add(share, amount);
+}
+
 /* @ns is at most LOWLAT_LONGEST_TIMED_NS. */
 static inline void lowlat_stats_add_time(struct lowlat_stats *stats, __u64 ns)
 {

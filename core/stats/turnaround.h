@@ -28,17 +28,19 @@ static inline bool is_unfinished(const struct lowlat_rx_ring *rx, __u32 sequence
 }
 
 /* For a message that is unanswered at @now: counts it once, and notes how long it has waited. */
-void lowlat_note_miss(struct lowlat_engine *engine, __u32 sequence, __u64 now);
+void lowlat_note_miss(struct lowlat_engine *engine, struct lowlat_worker *worker, __u32 sequence,
+		      __u64 now);
 
-/* For the message that came last. @cause is a LOWLAT_C_MISSES_*. */
-void lowlat_note_missed_drop(struct lowlat_engine *engine, enum lowlat_counter cause);
+/* For the message that came last, which was for one of @takers. @cause is a LOWLAT_C_MISSES_*. */
+void lowlat_note_missed_drop(struct lowlat_engine *engine, __u64 takers,
+			     enum lowlat_counter cause);
 
 /* For the @count frames that came last, on hsb, which the poller answered itself at @now. */
 void lowlat_note_missed_reflections(struct lowlat_engine *engine, __u32 count, __u64 now);
 
 /* For the descriptor that was filled last. */
-static inline void turnaround_begin(struct lowlat_engine *engine, struct lowlat_delivery *delivery,
-				    __u64 now)
+static inline void turnaround_begin(struct lowlat_engine *engine, struct lowlat_worker *worker,
+				    struct lowlat_delivery *delivery, __u64 now)
 {
 	__u64 waited = now - engine->drained_at;
 
@@ -46,23 +48,24 @@ static inline void turnaround_begin(struct lowlat_engine *engine, struct lowlat_
 		return;
 	delivery->origin = engine->drained_at;
 	delivery->waited_ns = waited < ~0U ? waited : ~0U;
-	delivery->frame = engine->rx.next_frame++;
-	delivery->awaited = engine->rx.head - 1;
+	delivery->frame = engine->next_frame++;
+	delivery->awaited = worker->rx.head - 1;
 	/* The poller itself was late, so no release can be in time. */
 	if (unlikely(over_budget(engine, delivery->origin, now)))
-		lowlat_note_miss(engine, delivery->awaited, now);
+		lowlat_note_miss(engine, worker, delivery->awaited, now);
 }
 
 /* @answers comes from the client. Only a message's first reply is timed. */
-static inline void turnaround_end(struct lowlat_engine *engine, __u32 answers, __u64 posted_at)
+static inline void turnaround_end(struct lowlat_engine *engine, struct lowlat_worker *worker,
+				  __u32 answers, __u64 posted_at)
 {
-	struct lowlat_delivery *delivery = rx_delivery(&engine->rx, answers);
+	struct lowlat_delivery *delivery = rx_delivery(&worker->rx, answers);
 
-	if (unlikely(!rx_remembers(&engine->rx, answers) || !is_unanswered(delivery, answers)))
+	if (unlikely(!rx_remembers(&worker->rx, answers) || !is_unanswered(delivery, answers)))
 		return;
 	lowlat_stats_add_turnaround(engine->stats, posted_at - delivery->origin, posted_at);
 	if (unlikely(over_budget(engine, delivery->origin, posted_at)))
-		lowlat_note_miss(engine, answers, posted_at);
+		lowlat_note_miss(engine, worker, answers, posted_at);
 	delivery->awaited = ~answers;
 }
 
@@ -70,9 +73,10 @@ static inline void turnaround_end(struct lowlat_engine *engine, __u32 answers, _
 #define WORTH_A_LOOK	16
 
 /* Finds messages held past the budget. With @gone, none that is held will ever be answered. */
-static inline void judge_held(struct lowlat_engine *engine, __u64 now, bool gone)
+static inline void judge_held(struct lowlat_engine *engine, struct lowlat_worker *worker, __u64 now,
+			      bool gone)
 {
-	struct lowlat_rx_ring *rx = &engine->rx;
+	struct lowlat_rx_ring *rx = &worker->rx;
 
 	if (rx->head - rx->judged > WORTH_A_LOOK &&
 	    !is_unanswered(rx_delivery(rx, rx->judged), rx->judged))
@@ -85,7 +89,7 @@ static inline void judge_held(struct lowlat_engine *engine, __u64 now, bool gone
 		if (!gone && !over_budget(engine, delivery->origin, now))
 			break;
 		if (!rx_is_released(rx, rx->judged))
-			lowlat_note_miss(engine, rx->judged, now);
+			lowlat_note_miss(engine, worker, rx->judged, now);
 	}
 }
 

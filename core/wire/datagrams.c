@@ -65,8 +65,7 @@ static void follow_numbering(struct lowlat_engine *engine, struct lowlat_peer *s
 	if (!sender->numbered || number == sender->number) {
 		sender->numbered = true;
 	} else if (!((number ^ sender->number) & EPOCH_MASK) && ahead <= COUNT_MASK / 2) {
-		lowlat_count(engine->stats, LOWLAT_C_RX_LOST, ahead);
-		rx_note_missing(&engine->rx, ahead);
+		note_lost(engine, ahead);
 	} else {
 		note_resync(engine);
 		if (!restarted && ahead > COUNT_MASK - MOST_OVERTAKEN)

@@ -15,7 +15,8 @@ struct lowlat_pending {
 	__u32 frame;
 	__u32 position;			/* in the peer's round of the slots */
 	__u16 copied;			/* fewer than the rule asks if the frame was short */
-	bool answered;
+	__u8 worker;			/* that has the frame, or would have had it */
+	bool answered;			/* by a reply, or by the fallback */
 	__u8 copy[];
 };
 
@@ -23,6 +24,7 @@ struct lowlat_pending {
 struct lowlat_fallbacks {
 	__u32 oldest;
 	__u32 end;
+	__u32 unsearched;		/* those before it have a worker that is there */
 	__u32 mask;
 	__u32 entry_size;
 	__u32 when_length;		/* the bytes that the rule's mask covers */
@@ -37,9 +39,9 @@ struct lowlat_fallbacks {
 	__u64 entries[];
 };
 
-static inline struct lowlat_frame *frame_at(const struct lowlat_engine *engine, __u32 sequence)
+static inline struct lowlat_frame *frame_at(const struct lowlat_worker *worker, __u32 sequence)
 {
-	return &engine->frames[sequence & engine->rx.memory.mask];
+	return &worker->frames[sequence & worker->rx.memory.mask];
 }
 
 static inline struct lowlat_pending *pending_at(struct lowlat_fallbacks *queue, __u32 place)
@@ -47,9 +49,12 @@ static inline struct lowlat_pending *pending_at(struct lowlat_fallbacks *queue, 
 	return (void *)((__u8 *)queue->entries + (place & queue->mask) * queue->entry_size);
 }
 
-/* For a frame that has just arrived. @frame is NULL if it was dropped. The queue must have room. */
-void lowlat_expect_answer(struct lowlat_engine *engine, const __u8 *payload, __u32 length,
-			  struct lowlat_frame *frame);
+/*
+ * For a frame that has just arrived for @worker. @frame is NULL if it was dropped. The queue must
+ * have room.
+ */
+void lowlat_expect_answer(struct lowlat_engine *engine, const struct lowlat_worker *worker,
+			  const __u8 *payload, __u32 length, struct lowlat_frame *frame);
 
 /* Sends up to a batch of the fallbacks that are due at @now. Returns whether there were any. */
 bool lowlat_send_fallbacks(struct lowlat_engine *engine, __u64 now);
@@ -73,17 +78,39 @@ static inline bool fallbacks_are_crowded(const struct lowlat_engine *engine)
 	return queue->end - queue->oldest > queue->mask - LOWLAT_MAX_BATCH;
 }
 
-/* Passes over the frames that have had a reply. In a crowded queue, the oldest goes early. */
-static inline bool fallback_is_due(struct lowlat_engine *engine, __u64 now)
+/* A frame whose worker is absent need not wait for its deadline, nor behind others that do. */
+static inline bool find_orphan(const struct lowlat_engine *engine, __u32 *place)
+{
+	struct lowlat_fallbacks *queue = engine->fallbacks;
+
+	if (queue->end - queue->unsearched > queue->end - queue->oldest)
+		queue->unsearched = queue->oldest;
+	for (; queue->unsearched != queue->end; queue->unsearched++) {
+		const struct lowlat_pending *pending = pending_at(queue, queue->unsearched);
+
+		*place = queue->unsearched;
+		if (!pending->answered && !(engine->delivering >> pending->worker & 1))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Passes over the frames that have had an answer, and finds the @place of one whose fallback is
+ * due. In a crowded queue, the oldest goes early.
+ */
+static inline bool fallback_is_due(const struct lowlat_engine *engine, __u64 now, __u32 *place)
 {
 	struct lowlat_fallbacks *queue = engine->fallbacks;
 
 	for (; queue->oldest != queue->end; queue->oldest++) {
 		const struct lowlat_pending *pending = pending_at(queue, queue->oldest);
 
+		*place = queue->oldest;
 		if (!pending->answered)
 			return is_past_deadline(engine, pending->origin, now) ||
-			       !engine->delivers || fallbacks_are_crowded(engine);
+			       fallbacks_are_crowded(engine) ||
+			       (engine->delivering != engine->everyone && find_orphan(engine, place));
 	}
 	return false;
 }
@@ -92,14 +119,15 @@ static inline bool fallback_is_due(struct lowlat_engine *engine, __u64 now)
  * A frame whose descriptor has been used again may have had its fallback, so a reply to it counts
  * as late. Once the deadline is taken away, only a fallback that did leave makes a reply late.
  */
-static __always_inline bool reply_is_late(const struct lowlat_engine *engine, __u32 answers,
+static __always_inline bool reply_is_late(const struct lowlat_engine *engine,
+					  const struct lowlat_worker *worker, __u32 answers,
 					  __u64 now)
 {
-	if (unlikely(!rx_remembers(&engine->rx, answers)))
+	if (unlikely(!rx_remembers(&worker->rx, answers)))
 		return engine->settings.deadline_ns;
-	return frame_at(engine, answers)->fallback == LOWLAT_FALLBACK_SENT ||
+	return frame_at(worker, answers)->fallback == LOWLAT_FALLBACK_SENT ||
 	       (engine->settings.deadline_ns &&
-		is_past_deadline(engine, rx_delivery(&engine->rx, answers)->origin, now));
+		is_past_deadline(engine, rx_delivery(&worker->rx, answers)->origin, now));
 }
 
 /*
@@ -108,15 +136,17 @@ static __always_inline bool reply_is_late(const struct lowlat_engine *engine, __
  *
  * The clock is read afresh, since the poller may have been held up after its turn began.
  */
-static __always_inline bool admit_reply(struct lowlat_engine *engine, __u32 answers)
+static __always_inline bool admit_reply(struct lowlat_engine *engine, struct lowlat_worker *worker,
+					__u32 answers)
 {
-	struct lowlat_frame *frame = frame_at(engine, answers);
+	struct lowlat_frame *frame = frame_at(worker, answers);
 	__u64 now = lowlat_os_clock(engine->os);
 
-	if (unlikely(reply_is_late(engine, answers, now))) {
-		tx_mark_failed(&engine->tx, engine->tx.next - 1, 1);
+	if (unlikely(reply_is_late(engine, worker, answers, now))) {
+		tx_mark_failed(&worker->tx, worker->tx.next - 1, 1);
 		lowlat_count(engine->stats, LOWLAT_C_TX_LATE_DROPPED, 1);
-		turnaround_end(engine, answers, now);
+		lowlat_count_share(&worker->counters.tx_late_dropped, 1);
+		turnaround_end(engine, worker, answers, now);
 		return false;
 	}
 	if (frame->fallback == LOWLAT_FALLBACK_QUEUED) {

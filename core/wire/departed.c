@@ -5,14 +5,14 @@
 
 static __u32 *pinned_slot(const struct lowlat_engine *engine, __u32 sequence)
 {
-	return &engine->departed.pinned_slots[sequence & engine->tx.memory.mask];
+	return &engine->departed.pinned_slots[sequence & sole_worker(engine)->tx.memory.mask];
 }
 
 /* The unreleased message whose own slot that send reads, or NULL. */
 static struct lowlat_delivery *forwarded_by(const struct lowlat_engine *engine, __u32 sequence)
 {
-	const struct lowlat_rx_ring *rx = &engine->rx;
-	const struct lowlat_tx_ring *tx = &engine->tx;
+	const struct lowlat_rx_ring *rx = &sole_worker(engine)->rx;
+	const struct lowlat_tx_ring *tx = &sole_worker(engine)->tx;
 	struct lowlat_tx_descriptor copy = tx_copy(cell_at(&tx->memory, sequence));
 
 	if (tx_is_published(tx, tx->memory.tagged, sequence) &&
@@ -28,7 +28,7 @@ static struct lowlat_delivery *forwarded_by(const struct lowlat_engine *engine, 
  */
 static void find_forwarded(struct lowlat_engine *engine, __u32 end)
 {
-	const struct lowlat_tx_ring *tx = &engine->tx;
+	const struct lowlat_tx_ring *tx = &sole_worker(engine)->tx;
 	__u32 sequence;
 
 	engine->departed.first_pin = tx->done;
@@ -47,7 +47,7 @@ static void find_forwarded(struct lowlat_engine *engine, __u32 end)
 
 void lowlat_let_sends_outlive_client(struct lowlat_engine *engine)
 {
-	struct lowlat_tx_ring *tx = &engine->tx;
+	struct lowlat_tx_ring *tx = &sole_worker(engine)->tx;
 	__u32 end = tx->next;
 
 	while (engine->connected && end - tx->done <= tx->memory.mask &&
@@ -64,16 +64,17 @@ void lowlat_let_sends_outlive_client(struct lowlat_engine *engine)
 /* A slot must not wait for later sends: the peer may take no more until it can send again. */
 void lowlat_follow_departed(struct lowlat_engine *engine)
 {
+	struct lowlat_worker *worker = sole_worker(engine);
 	struct lowlat_departed *departed = &engine->departed;
 
-	for (; departed->first_pin != engine->tx.done; departed->first_pin++) {
+	for (; departed->first_pin != worker->tx.done; departed->first_pin++) {
 		__u32 slot = *pinned_slot(engine, departed->first_pin);
 
 		if (slot != NO_SLOT)
 			free_list_add(&engine->free_list, slot);
 	}
-	if (engine->tx.done != departed->end)
+	if (worker->tx.done != departed->end)
 		return;
 	departed->has_ring = false;
-	open_tx_ring(engine);
+	open_tx_ring(engine, worker);
 }

@@ -57,8 +57,8 @@ static bool wants_answer(const struct lowlat_fallbacks *queue, const __u8 *paylo
 	return (number & rule->when_mask) == rule->when_value;
 }
 
-void lowlat_expect_answer(struct lowlat_engine *engine, const __u8 *payload, __u32 length,
-			  struct lowlat_frame *frame)
+void lowlat_expect_answer(struct lowlat_engine *engine, const struct lowlat_worker *worker,
+			  const __u8 *payload, __u32 length, struct lowlat_frame *frame)
 {
 	struct lowlat_fallbacks *queue = engine->fallbacks;
 	struct lowlat_pending *pending = pending_at(queue, queue->end);
@@ -67,10 +67,11 @@ void lowlat_expect_answer(struct lowlat_engine *engine, const __u8 *payload, __u
 	if (!wants_answer(queue, payload, length))
 		return;
 	pending->origin = engine->drained_at;
-	pending->sequence = engine->rx.head - 1;
-	pending->frame = engine->rx.next_frame - 1;
+	pending->sequence = worker->rx.head - 1;
+	pending->frame = engine->next_frame - 1;
 	pending->position = engine->hsb.position;
 	pending->copied = lowlat_min(queue->rule.copy_length, length - from);
+	pending->worker = worker->index;
 	pending->answered = false;
 	memcpy(pending->copy, payload + from, pending->copied);
 	if (frame) {
@@ -96,13 +97,16 @@ void lowlat_drop_overrun_copies(struct lowlat_engine *engine)
 	}
 }
 
-/* Takes the oldest frame off the queue, and tells its record, if it still has one. */
-static void end_wait(struct lowlat_engine *engine, enum lowlat_fallback_state outcome)
+/* Takes a frame off the queue, and tells its record, if it still has one. */
+static void end_wait(struct lowlat_engine *engine, __u32 place, enum lowlat_fallback_state outcome)
 {
-	__u32 place = engine->fallbacks->oldest++;
-	struct lowlat_frame *frame =
-		frame_at(engine, pending_at(engine->fallbacks, place)->sequence);
+	struct lowlat_fallbacks *queue = engine->fallbacks;
+	struct lowlat_pending *pending = pending_at(queue, place);
+	struct lowlat_frame *frame = frame_at(&engine->workers[pending->worker], pending->sequence);
 
+	pending->answered = true;
+	if (place == queue->oldest)
+		queue->oldest++;
 	if (frame->fallback == LOWLAT_FALLBACK_QUEUED && frame->fallback_place == place)
 		frame->fallback = outcome;
 }
@@ -110,7 +114,7 @@ static void end_wait(struct lowlat_engine *engine, enum lowlat_fallback_state ou
 void lowlat_forget_fallbacks(struct lowlat_engine *engine)
 {
 	while (engine->fallbacks->oldest != engine->fallbacks->end)
-		end_wait(engine, LOWLAT_NO_FALLBACK);
+		end_wait(engine, engine->fallbacks->oldest, LOWLAT_NO_FALLBACK);
 }
 
 /* Memory that the NIC can read, for the burst's next send; or NULL while it still reads all. */
@@ -136,10 +140,11 @@ bool lowlat_send_fallbacks(struct lowlat_engine *engine, __u64 now)
 	struct lowlat_nic *nic = &engine->nic;
 	__u32 room = nic_send_room(nic, nic->kind, engine->settings.batch);
 	bool pins = rule->length > nic->max_inline;
-	struct burst burst = begin_burst(engine);
+	struct burst burst = { 0 };
+	__u32 place;
 
-	for (; room && fallback_is_due(engine, now); room--) {
-		const struct lowlat_pending *pending = pending_at(queue, queue->oldest);
+	for (; room && fallback_is_due(engine, now, &place); room--) {
+		const struct lowlat_pending *pending = pending_at(queue, place);
 		__u8 *payload = pins ? take_slot(engine, &burst) : queue->built[burst.written];
 		struct lowlat_send_request send = { .payload = payload, .length = rule->length };
 
@@ -147,8 +152,8 @@ bool lowlat_send_fallbacks(struct lowlat_engine *engine, __u64 now)
 			break;
 		memcpy(payload, rule->payload, rule->length);
 		memcpy(payload + rule->copy_to, pending->copy, pending->copied);
-		end_wait(engine, LOWLAT_FALLBACK_SENT);
-		if (!nic_send(nic, nic->kind, &burst, &send, pins, engine->tx.next))
+		end_wait(engine, place, LOWLAT_FALLBACK_SENT);
+		if (!nic_send(nic, nic->kind, &burst, &send, pins, 0))
 			break;
 		if (engine->tap)
 			tap_note(engine, (struct lowlat_feed_entry){
@@ -160,15 +165,8 @@ bool lowlat_send_fallbacks(struct lowlat_engine *engine, __u64 now)
 	if (!burst.written)
 		return false;
 
-	nic_end_burst(nic, nic->kind, &burst, engine->tx.next);
-	count_sent(engine, burst.posted, burst.posted_bytes);
+	end_burst(engine, nic->kind, &burst, 0);
 	lowlat_count(engine->stats, LOWLAT_C_TX_FALLBACKS, burst.posted);
-	if (engine->tap)
-		lowlat_tap_flush(engine);
-	if (unlikely(burst.posted != burst.written)) {
-		note_refused_post(engine);
-		lowlat_count(engine->stats, LOWLAT_C_TX_FAILED, burst.written - burst.posted);
-	}
 	return true;
 }
 
@@ -184,10 +182,11 @@ bool lowlat_engine_has_fallback(const struct lowlat_engine *engine,
 static void send_all_fallbacks(struct lowlat_engine *engine)
 {
 	const struct lowlat_fallbacks *queue = engine->fallbacks;
+	const struct lowlat_send_queue *sq = &engine->nic.sq;
 	__u32 naps = MOST_FLUSH_NAPS;
 
 	while (engine->connected && !engine->faulted &&
-	       (queue->oldest != queue->end || engine->nic.sq.pinned)) {
+	       (queue->oldest != queue->end || sq->signalled != sq->completed)) {
 		if (lowlat_send_fallbacks(engine, ~0ULL) || lowlat_reap_sends(engine))
 			continue;
 		if (!naps--)

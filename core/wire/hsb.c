@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * A turn on the hsb wire. It is written once. The functions that take a NIC's kind, or whether the
- * cells are tagged, are inlined with constants, so that each combination gets its own code.
+ * A turn on the hsb wire. It is written once. The functions that take a NIC's kind, whether the
+ * cells are tagged, or whether there are several workers, are inlined with constants, so that each
+ * combination gets its own code.
  */
 #include "core/wire/deadline.h"
+#include "core/wire/workers.h"
 
 /* Receives are posted after a reply, where that delays nothing, or else once this many are owed. */
 #define REPOST_AT_LATEST	(12 * LOWLAT_REPOST_BATCH)
@@ -28,12 +30,11 @@ static __attribute__((__noinline__)) LOWLAT_COLD bool take_surprise(struct lowla
 	}
 
 	surprise = lowlat_hsb_explain(&engine->hsb, arrival.immediate, arrival.length);
-	lowlat_count(engine->stats, LOWLAT_C_RX_LOST, surprise.lost);
-	rx_note_missing(&engine->rx, surprise.lost);
+	note_lost(engine, surprise.lost);
 	if (surprise.resync)
 		note_resync(engine);
 	if (surprise.invalid)
-		drop_message(engine, false);
+		drop_message(engine, engine->everyone, false);
 	return !surprise.invalid;
 }
 
@@ -77,24 +78,37 @@ static __always_inline void repost_receives(struct lowlat_engine *engine, enum l
 		note_refused_post(engine);
 }
 
-static inline bool oldest_is_overrun(const struct lowlat_engine *engine)
+static inline bool oldest_is_overrun(const struct lowlat_engine *engine,
+				     const struct lowlat_worker *worker)
 {
-	const struct lowlat_rx_ring *rx = &engine->rx;
+	const struct lowlat_rx_ring *rx = &worker->rx;
 
 	return rx->intact != rx->head &&
-	       engine->hsb.position - frame_at(engine, rx->intact)->position >=
+	       engine->hsb.position - frame_at(worker, rx->intact)->position >=
 		       engine->overrun.distance;
 }
 
-static void mark_overrun(struct lowlat_engine *engine)
+static void mark_overrun(struct lowlat_engine *engine, struct lowlat_worker *worker)
 {
-	struct lowlat_rx_ring *rx = &engine->rx;
+	struct lowlat_rx_ring *rx = &worker->rx;
 
 	rx_refresh_released(rx);
-	for (; oldest_is_overrun(engine); rx->intact++)
-		if (!rx_is_released(rx, rx->intact))
-			lowlat_count(engine->stats, LOWLAT_C_RX_OVERRUN, 1);
+	for (; oldest_is_overrun(engine, worker); rx->intact++) {
+		if (rx_is_released(rx, rx->intact))
+			continue;
+		lowlat_count(engine->stats, LOWLAT_C_RX_OVERRUN, 1);
+		lowlat_count_share(&worker->counters.rx_overrun, 1);
+	}
 	rx_set_intact(rx, rx->intact);
+}
+
+static __always_inline void look_for_overruns(struct lowlat_engine *engine, __u64 workers)
+{
+	struct lowlat_worker *worker;
+
+	for_each_worker(worker, engine, workers)
+		if (unlikely(oldest_is_overrun(engine, worker)))
+			mark_overrun(engine, worker);
 }
 
 /* The clock is read afresh, since the stall may have come after the turn began. */
@@ -111,16 +125,20 @@ static inline bool may_have_lapped(const struct lowlat_engine *engine, __u32 cou
  */
 static void publish_held_back(struct lowlat_engine *engine, __u32 count, bool drained)
 {
-	struct lowlat_rx_ring *rx = &engine->rx;
+	struct lowlat_worker *worker;
 
 	engine->overrun.behind += count;
 	/* If the receives ran out, the peer may have written on with no completion to show it. */
 	if (drained && engine->overrun.behind + REPOST_AT_LATEST >= engine->nic.receive_depth) {
 		engine->hsb.position += engine->settings.slots;
-		mark_overrun(engine);
+		look_for_overruns(engine, engine->delivering);
 	}
-	while ((__s32)((drained ? rx->head : rx->intact) - rx->published) > 0)
-		rx_publish_next(rx);
+	for_each_worker(worker, engine, engine->delivering) {
+		struct lowlat_rx_ring *rx = &worker->rx;
+
+		while ((__s32)((drained ? rx->head : rx->intact) - rx->published) > 0)
+			rx_publish_next(rx);
+	}
 	if (engine->fallbacks && (drained || fallbacks_are_crowded(engine)))
 		lowlat_drop_overrun_copies(engine);
 	if (drained)
@@ -138,18 +156,19 @@ static void tap_frame(struct lowlat_engine *engine, enum lowlat_packet_kind kind
 		.kind = kind,
 		.length = message.length,
 		.immediate = psn << LOWLAT_HSB_PAGE_BITS | message.slot,
-		.frame = engine->rx.next_frame - 1,
+		.frame = engine->next_frame - 1,
 	}, message.payload);
 }
 
-static void tap_send(struct lowlat_engine *engine, const struct tx_request *request)
+static void tap_send(struct lowlat_engine *engine, const struct lowlat_rx_ring *rx,
+		     const struct tx_request *request)
 {
-	bool answers = request->reply && rx_remembers(&engine->rx, request->answers);
+	bool answers = request->reply && rx_remembers(rx, request->answers);
 
 	tap_note(engine, (struct lowlat_feed_entry){
 		.kind = answers ? LOWLAT_PACKET_REPLY : LOWLAT_PACKET_SEND,
 		.length = request->length,
-		.frame = answers ? rx_delivery(&engine->rx, request->answers)->frame : 0,
+		.frame = answers ? rx_delivery(rx, request->answers)->frame : 0,
 	}, request->payload);
 }
 
@@ -159,17 +178,19 @@ static void tap_reflection(struct lowlat_engine *engine, struct rx_message messa
 	tap_note(engine, (struct lowlat_feed_entry){
 		.kind = LOWLAT_PACKET_REPLY,
 		.length = message.length,
-		.frame = engine->rx.next_frame - 1,
+		.frame = engine->next_frame - 1,
 	}, message.payload);
 }
 
-static __always_inline void deliver_frame(struct lowlat_engine *engine, bool tagged,
-					  struct rx_message message, bool hold_back)
+static __always_inline void deliver_frame(struct lowlat_engine *engine,
+					  struct lowlat_worker *worker, struct rx_message message,
+					  bool hold_back)
 {
-	struct lowlat_rx_ring *rx = &engine->rx;
-	struct lowlat_frame *frame = frame_at(engine, rx->head);
+	struct lowlat_rx_ring *rx = &worker->rx;
+	struct lowlat_frame *frame = frame_at(worker, rx->head);
 	__u32 lost_before = rx->lost_before, flags = rx->next_flags;
-	struct lowlat_delivery *delivery = rx_fill(rx, tagged, message);
+	struct lowlat_delivery *delivery =
+		rx->memory.tagged ? rx_fill(rx, true, message) : rx_fill(rx, false, message);
 
 	if (likely(!hold_back))
 		rx_publish_next(rx);
@@ -177,45 +198,74 @@ static __always_inline void deliver_frame(struct lowlat_engine *engine, bool tag
 	delivery->slot = message.slot;
 	delivery->flags = flags;
 	*frame = (struct lowlat_frame){ engine->hsb.position, lost_before };
-	turnaround_begin(engine, delivery, message.arrival_ns);
+	turnaround_begin(engine, worker, delivery, message.arrival_ns);
 	if (engine->fallbacks)
-		lowlat_expect_answer(engine, message.payload, message.length, frame);
+		lowlat_expect_answer(engine, worker, message.payload, message.length, frame);
 	if (engine->tap)
 		tap_frame(engine, LOWLAT_PACKET_FRAME, message);
 }
 
-static __always_inline void deliver_frames(struct lowlat_engine *engine, enum lowlat_nic_kind kind,
-					   bool tagged, __u32 count, bool hold_back, __u64 now)
+/* One that found no room waits for its deadline, and one that found nobody does not. */
+static void drop_frame(struct lowlat_engine *engine, __u64 takers, struct rx_message message)
 {
-	struct lowlat_rx_ring *rx = &engine->rx;
+	drop_message(engine, takers, true);
+	if (engine->fallbacks)
+		lowlat_expect_answer(engine,
+				     first_worker(engine, takers & engine->delivering ?: takers),
+				     message.payload, message.length, NULL);
+	if (engine->tap)
+		tap_frame(engine, LOWLAT_PACKET_DROPPED_FRAME, message);
+}
+
+/* Returns whether a worker took it. */
+static __always_inline bool hand_out_frame(struct lowlat_engine *engine, bool several,
+					   struct rx_message message, bool hold_back)
+{
+	__u64 takers = several ? lowlat_takers_of(engine, message.payload, message.length) : 1;
+	struct lowlat_worker *worker =
+		several ? lowlat_choose_worker(engine, takers) : sole_worker(engine);
+
+	if (unlikely(several ? !worker : !engine->delivering || !rx_has_room(&worker->rx))) {
+		drop_frame(engine, takers, message);
+		return false;
+	}
+	deliver_frame(engine, worker, message, hold_back);
+	if (several) {
+		engine->watched |= worker->bit;
+		lowlat_count_share(&worker->counters.rx_messages, 1);
+	}
+	return true;
+}
+
+/* Every worker has the same RX slots. */
+static inline __u8 *page_at(const struct lowlat_engine *engine, __u32 page)
+{
+	return rx_slot(&engine->workers[0].rx, page);
+}
+
+static __always_inline void deliver_frames(struct lowlat_engine *engine, enum lowlat_nic_kind kind,
+					   bool several, __u32 count, bool hold_back, __u64 now)
+{
+	struct lowlat_rx_ring *sole = &sole_worker(engine)->rx;
 	struct tally tally = { 0 };
 	__u32 i;
 
-	if (unlikely(count > 1) && engine->delivers)
-		rx_reserve(rx, lowlat_min(count, rx_room(rx)));
+	if (!several && unlikely(count > 1) && engine->delivering)
+		rx_reserve(sole, lowlat_min(count, rx_room(sole)));
 	for (i = 0; i < count; i++) {
 		struct rx_message message = { .arrival_ns = now };
 
 		if (unlikely(!take_frame(engine, kind, i, &message.slot)))
 			continue;
-		message.payload = rx_slot(rx, message.slot);
+		message.payload = page_at(engine, message.slot);
 		message.length = frame_length(engine, message.payload);
-		if (likely(engine->delivers && rx_has_room(rx))) {
-			deliver_frame(engine, tagged, message, hold_back);
+		if (likely(hand_out_frame(engine, several, message, hold_back)))
 			tally_add(&tally, message.length);
-			continue;
-		}
-		drop_message(engine, true);
-		if (engine->fallbacks)
-			lowlat_expect_answer(engine, message.payload, message.length, NULL);
-		if (engine->tap)
-			tap_frame(engine, LOWLAT_PACKET_DROPPED_FRAME, message);
 	}
 
 	if (engine->tap)
 		lowlat_tap_flush(engine);
-	if (unlikely(oldest_is_overrun(engine)))
-		mark_overrun(engine);
+	look_for_overruns(engine, several ? engine->delivering : 1);
 	count_received(engine, tally, now);
 }
 
@@ -223,13 +273,22 @@ static __always_inline void deliver_frames(struct lowlat_engine *engine, enum lo
  * A frame's payload lands just before its completion. An idle poller keeps asking for the next
  * slot, so that it misses both lines at once and not in turn.
  */
-static inline void prefetch_next_frame(const struct lowlat_engine *engine)
+static __always_inline void prefetch_next_frame(const struct lowlat_engine *engine)
 {
-	__builtin_prefetch(rx_slot(&engine->rx, lowlat_hsb_page(engine->hsb.expected)));
+	__builtin_prefetch(page_at(engine, lowlat_hsb_page(engine->hsb.expected)));
+}
+
+/* Whether the poller is likely to read the start of the next frame. */
+static inline bool reads_next_frame(const struct lowlat_engine *engine)
+{
+	const struct lowlat_ring_memory *memory = &engine->workers[0].rx.memory;
+
+	return engine->hsb.length <= inline_room(memory, memory->tagged) ||
+	       engine->settings.steer_length;
 }
 
 static __always_inline bool receive_frames(struct lowlat_engine *engine, enum lowlat_nic_kind kind,
-					   bool tagged, __u64 now)
+					   bool several, __u64 now)
 {
 	__u32 count = nic_poll_receives(&engine->nic, kind, engine->settings.batch);
 	bool drained = count < engine->settings.batch;
@@ -237,10 +296,10 @@ static __always_inline bool receive_frames(struct lowlat_engine *engine, enum lo
 
 	if (count) {
 		hold_back = hold_back || may_have_lapped(engine, count);
-		deliver_frames(engine, kind, tagged, count, hold_back, now);
+		deliver_frames(engine, kind, several, count, hold_back, now);
 		engine->nic.receives_owed += count;
 		repost_receives(engine, kind, REPOST_AT_LATEST);
-	} else if (engine->hsb.length <= inline_room(&engine->rx.memory, tagged)) {
+	} else if (reads_next_frame(engine)) {
 		prefetch_next_frame(engine);
 	}
 	if (unlikely(hold_back))
@@ -251,15 +310,15 @@ static __always_inline bool receive_frames(struct lowlat_engine *engine, enum lo
 }
 
 /* Call this when a send waits. */
-static __always_inline bool send_replies(struct lowlat_engine *engine, enum lowlat_nic_kind kind,
-					 bool tagged)
+static __always_inline bool send_replies(struct lowlat_engine *engine, struct lowlat_worker *worker,
+					 enum lowlat_nic_kind kind, bool tagged)
 {
 	struct lowlat_nic *nic = &engine->nic;
 	__u32 room = nic_send_room(nic, kind, engine->settings.batch);
-	struct burst burst = begin_burst(engine);
+	struct burst burst = begin_ring_burst(worker);
 	__u8 unpacked[LOWLAT_WIDE_CELL];
 	/* Verbs and the tap read a payload after the next is taken, so none can share a buffer. */
-	bool shares_buffer = kind == LOWLAT_NIC_CONNECTX && !engine->tap;
+	__u8 *buffer = kind == LOWLAT_NIC_CONNECTX && !engine->tap ? unpacked : NULL;
 	struct replies replies;
 
 	if (unlikely(!room))
@@ -269,38 +328,52 @@ static __always_inline bool send_replies(struct lowlat_engine *engine, enum lowl
 		struct lowlat_send_request send = { 0 };
 		struct tx_request request;
 
-		if (unlikely(!take_send(engine, tagged, &request, shares_buffer ? unpacked : NULL)))
+		if (unlikely(!take_send(engine, &worker->tx, tagged, &request, buffer)))
 			continue;
-		if (engine->judges_replies && request.reply &&
-		    unlikely(!admit_reply(engine, request.answers)))
+		if (worker->judges_replies && request.reply &&
+		    unlikely(!admit_reply(engine, worker, request.answers)))
 			continue;
 		send.payload = request.payload;
 		send.length = request.length;
-		if (unlikely(!nic_send(nic, kind, &burst, &send, request.length > nic->max_inline,
-				       engine->tx.next)))
+		if (unlikely(!send_taken(engine, worker, kind, &burst, &send,
+					 request.length > nic->max_inline)))
 			break;
 		note_reply(&replies, &request);
 		if (engine->tap)
-			tap_send(engine, &request);
-	} while (--room && tx_is_waiting(&engine->tx, tagged));
+			tap_send(engine, &worker->rx, &request);
+	} while (--room && tx_is_waiting(&worker->tx, tagged));
 
-	end_ring_burst(engine, kind, &burst, &replies);
+	end_ring_burst(engine, worker, kind, &burst, &replies);
 	repost_receives(engine, kind, LOWLAT_REPOST_BATCH);
 	return true;
 }
 
-static __always_inline bool serve_client(struct lowlat_engine *engine, enum lowlat_nic_kind kind,
-					 bool tagged, __u64 now)
+static __always_inline bool serve_worker(struct lowlat_engine *engine, struct lowlat_worker *worker,
+					 enum lowlat_nic_kind kind)
 {
-	bool worked = engine->attached && tx_is_waiting(&engine->tx, tagged) &&
-		      send_replies(engine, kind, tagged);
+	if (worker->tx.memory.tagged)
+		return tx_is_waiting(&worker->tx, true) && send_replies(engine, worker, kind, true);
+	return tx_is_waiting(&worker->tx, false) && send_replies(engine, worker, kind, false);
+}
+
+static __always_inline bool serve_workers(struct lowlat_engine *engine, enum lowlat_nic_kind kind,
+					  bool several, __u64 now)
+{
+	struct lowlat_worker *worker;
+	bool worked = false;
+	__u32 place;
+
+	if (engine->attached)
+		for_each_worker(worker, engine, several ? engine->watched & engine->attached : 1)
+			if (!several || likely(!engine->faulted))
+				worked |= serve_worker(engine, worker, kind);
 
 	/* Until a crowded queue has room, frames wait in the CQ. */
 	if (!engine->fallbacks || likely(!fallbacks_are_crowded(engine)))
-		worked |= receive_frames(engine, kind, tagged, now);
+		worked |= receive_frames(engine, kind, several, now);
 	/* Until the CQ is drained, it is not known whether a fallback has its own frame's bytes. */
-	if (engine->fallbacks && unlikely(fallback_is_due(engine, now)) && !engine->faulted &&
-	    (!engine->overrun.behind || fallbacks_are_crowded(engine)))
+	if (engine->fallbacks && unlikely(fallback_is_due(engine, now, &place)) &&
+	    !engine->faulted && (!engine->overrun.behind || fallbacks_are_crowded(engine)))
 		worked |= lowlat_send_fallbacks(engine, now);
 	return worked;
 }
@@ -323,7 +396,7 @@ static __always_inline bool reflect_frames(struct lowlat_engine *engine, enum lo
 {
 	struct lowlat_nic *nic = &engine->nic;
 	__u32 room = nic_send_room(nic, kind, engine->settings.batch);
-	struct burst burst = begin_burst(engine);
+	struct burst burst = { 0 };
 	__u32 count = likely(room) ? nic_poll_receives(nic, kind, room) : 0;
 	__u32 i, page;
 
@@ -332,10 +405,10 @@ static __always_inline bool reflect_frames(struct lowlat_engine *engine, enum lo
 
 		if (unlikely(!take_frame(engine, kind, i, &page)))
 			continue;
-		send.payload = rx_slot(&engine->rx, page);
-		send.length = frame_length(engine, rx_slot(&engine->rx, page));
-		nic_send(nic, kind, &burst, &send, false, engine->tx.next);
-		engine->rx.next_frame++;
+		send.payload = page_at(engine, page);
+		send.length = frame_length(engine, send.payload);
+		nic_send(nic, kind, &burst, &send, false, 0);
+		engine->next_frame++;
 		if (engine->tap)
 			tap_reflection(engine, (struct rx_message){
 				send.payload, send.length, page, .arrival_ns = now,
@@ -343,7 +416,7 @@ static __always_inline bool reflect_frames(struct lowlat_engine *engine, enum lo
 	}
 
 	if (count) {
-		if (end_burst(engine, kind, &burst))
+		if (end_burst(engine, kind, &burst, 0))
 			time_reflections(engine, burst.posted);
 		count_received(engine, (struct tally){ burst.written, burst.written_bytes }, now);
 		nic->receives_owed += count;
@@ -361,9 +434,9 @@ static __always_inline bool turn_on(struct lowlat_engine *engine, enum lowlat_ni
 {
 	if (reflects(engine))
 		return reflect_frames(engine, kind, now);
-	if (engine->rx.memory.tagged)
-		return serve_client(engine, kind, true, now);
-	return serve_client(engine, kind, false, now);
+	if (has_several_workers(engine))
+		return serve_workers(engine, kind, true, now);
+	return serve_workers(engine, kind, false, now);
 }
 
 bool lowlat_hsb_turn(struct lowlat_engine *engine, __u64 now)
@@ -376,9 +449,11 @@ bool lowlat_hsb_turn(struct lowlat_engine *engine, __u64 now)
 static __always_inline bool send_all_waiting(struct lowlat_engine *engine,
 					     enum lowlat_nic_kind kind)
 {
-	while (tx_is_published(&engine->tx, false, engine->tx.next))
+	struct lowlat_worker *worker = sole_worker(engine);
+
+	while (tx_is_published(&worker->tx, false, worker->tx.next))
 		if (unlikely(!engine->connected || engine->faulted ||
-			     !send_replies(engine, kind, false)))
+			     !send_replies(engine, worker, kind, false)))
 			return false;
 	return true;
 }

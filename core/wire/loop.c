@@ -11,53 +11,55 @@ static __always_inline __u32 count_waiting(const struct lowlat_tx_ring *tx, bool
 	return count;
 }
 
-static __always_inline void return_send(struct lowlat_engine *engine, bool tagged, __u64 now,
-					struct tally *tally, struct replies *replies)
+static __always_inline void return_send(struct lowlat_engine *engine, struct lowlat_worker *worker,
+					bool tagged, __u64 now, struct tally *tally,
+					struct replies *replies)
 {
 	struct lowlat_delivery *delivery;
 	struct tx_request request;
 
-	if (unlikely(!take_send(engine, tagged, &request, NULL)))
+	if (unlikely(!take_send(engine, &worker->tx, tagged, &request, NULL)))
 		return;
-	delivery = rx_fill(&engine->rx, tagged, (struct rx_message){
+	delivery = rx_fill(&worker->rx, tagged, (struct rx_message){
 		.payload = request.payload,
 		.length = request.length,
 		.slot = request.slot,
 		.arrival_ns = now,
 	});
-	rx_publish_next(&engine->rx);
+	rx_publish_next(&worker->rx);
 	delivery->slot = request.slot;
 	delivery->length = request.length;
-	turnaround_begin(engine, delivery, now);
+	turnaround_begin(engine, worker, delivery, now);
 	tally_add(tally, request.length);
 	note_reply(replies, &request);
 }
 
 static __always_inline bool return_sends(struct lowlat_engine *engine, bool tagged, __u64 now)
 {
+	struct lowlat_worker *worker = sole_worker(engine);
 	struct tally tally = { 0 };
 	struct replies replies;
 	__u32 count;
 
-	if (!engine->attached || !tx_is_waiting(&engine->tx, tagged)) {
+	if (!engine->attached || !tx_is_waiting(&worker->tx, tagged)) {
 		engine->drained_at = now;
 		return false;
 	}
-	if (unlikely(!rx_has_room(&engine->rx)))
+	if (unlikely(!rx_has_room(&worker->rx)))
 		return false;
 
 	/* Looking for more may miss the cache, so the first does not wait for that. */
 	replies.count = 0;
-	return_send(engine, tagged, now, &tally, &replies);
-	count = count_waiting(&engine->tx, tagged,
-			      lowlat_min(engine->settings.batch - 1, rx_room(&engine->rx)));
+	return_send(engine, worker, tagged, now, &tally, &replies);
+	count = count_waiting(&worker->tx, tagged,
+			      lowlat_min(engine->settings.batch - 1, rx_room(&worker->rx)));
 	if (count > 1)
-		rx_reserve(&engine->rx, count);
+		rx_reserve(&worker->rx, count);
 	for (; count; count--)
-		return_send(engine, tagged, now, &tally, &replies);
+		return_send(engine, worker, tagged, now, &tally, &replies);
 
-	tx_finish(&engine->tx, engine->tx.next);
-	end_turnarounds(engine, &replies);
+	tx_finish(&worker->tx, worker->tx.next);
+	end_turnarounds(engine, worker, &replies);
 	count_sent(engine, tally.messages, tally.bytes);
 	count_received(engine, tally, now);
 	return true;
@@ -65,7 +67,7 @@ static __always_inline bool return_sends(struct lowlat_engine *engine, bool tagg
 
 bool lowlat_loop_turn(struct lowlat_engine *engine, __u64 now)
 {
-	if (engine->rx.memory.tagged)
+	if (sole_worker(engine)->rx.memory.tagged)
 		return return_sends(engine, true, now);
 	return return_sends(engine, false, now);
 }

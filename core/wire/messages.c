@@ -5,11 +5,13 @@
 /* When reflecting, message n is send n, and is released when that is done. */
 static void recycle(struct lowlat_engine *engine)
 {
+	struct lowlat_worker *worker = sole_worker(engine);
+
 	if (reflects(engine))
-		lowlat_store(&engine->rx.released, engine->tx.done);
+		lowlat_store(&worker->rx.released, worker->tx.done);
 	else if (engine->attached)
-		rx_refresh_released(&engine->rx);
-	free_list_recycle(&engine->free_list, &engine->rx);
+		rx_refresh_released(&worker->rx);
+	free_list_recycle(&engine->free_list, &worker->rx);
 }
 
 static bool post_receives(struct lowlat_engine *engine)
@@ -24,7 +26,7 @@ static bool post_receives(struct lowlat_engine *engine)
 	for (i = 0; i < count; i++) {
 		__u32 slot = *free_list_at(list, list->unposted++);
 		struct lowlat_receive_request receive = {
-			.payload = rx_slot(&engine->rx, slot),
+			.payload = rx_slot(&sole_worker(engine)->rx, slot),
 			.size = engine->settings.slot_size,
 		};
 
@@ -64,18 +66,21 @@ static bool refill_if_due(struct lowlat_engine *engine, bool sent)
 /* Only ud has more slots than the ring holds, so that it still sees what it must drop. */
 static bool can_keep_datagram(struct lowlat_engine *engine)
 {
+	const struct lowlat_worker *worker = sole_worker(engine);
+
 	if (!engine->attached && !reflects(engine))
 		return false;
-	if (unlikely(engine->rx.head - engine->free_list.recycled == engine->settings.slots))
+	if (unlikely(worker->rx.head - engine->free_list.recycled == engine->settings.slots))
 		recycle(engine);
-	return engine->rx.head - engine->free_list.recycled < engine->settings.slots;
+	return worker->rx.head - engine->free_list.recycled < engine->settings.slots;
 }
 
 static void take_message(struct lowlat_engine *engine, const struct lowlat_completion *arrival,
 			 __u64 now, struct tally *tally)
 {
+	struct lowlat_worker *worker = sole_worker(engine);
 	__u32 slot = free_list_take(&engine->free_list);
-	__u32 flags = engine->rx.next_flags;
+	__u32 flags = worker->rx.next_flags;
 	struct lowlat_delivery *delivery;
 	__u32 length = arrival->length;
 	__u32 sender = 0;
@@ -85,37 +90,38 @@ static void take_message(struct lowlat_engine *engine, const struct lowlat_compl
 		sender = lowlat_datagram_arrived(engine, slot, arrival);
 		if (unlikely(length > engine->settings.slot_size || !can_keep_datagram(engine))) {
 			free_list_add(&engine->free_list, slot);
-			drop_message(engine, length <= engine->settings.slot_size);
+			drop_message(engine, worker->bit, length <= engine->settings.slot_size);
 			return;
 		}
 	}
-	delivery = rx_fill(&engine->rx, engine->rx.memory.tagged, (struct rx_message){
-		.payload = rx_slot(&engine->rx, slot),
+	delivery = rx_fill(&worker->rx, worker->rx.memory.tagged, (struct rx_message){
+		.payload = rx_slot(&worker->rx, slot),
 		.length = length,
 		.slot = slot,
 		.sender = sender,
 		.arrival_ns = now,
 	});
-	rx_publish_next(&engine->rx);
+	rx_publish_next(&worker->rx);
 	delivery->slot = slot;
 	delivery->length = length;
 	if (engine->datagrams)
 		delivery->sender = sender;
 	else
 		delivery->flags = flags;
-	turnaround_begin(engine, delivery, now);
+	turnaround_begin(engine, worker, delivery, now);
 	tally_add(tally, length);
 }
 
 /* Returns how many completions there were. After one that failed, all do. */
 static __u32 receive_messages(struct lowlat_engine *engine, __u64 now)
 {
+	struct lowlat_worker *worker = sole_worker(engine);
 	__u32 count = nic_poll_receives(&engine->nic, LOWLAT_NIC_VERBS, engine->settings.batch);
 	struct tally tally = { 0 };
 	__u32 i;
 
 	if (count > 1)
-		rx_reserve(&engine->rx, lowlat_min(count, rx_room(&engine->rx)));
+		rx_reserve(&worker->rx, lowlat_min(count, rx_room(&worker->rx)));
 	for (i = 0; i < count; i++) {
 		struct lowlat_completion arrival;
 
@@ -136,25 +142,28 @@ static __u32 receive_messages(struct lowlat_engine *engine, __u64 now)
 
 bool lowlat_messages_waiting(const struct lowlat_engine *engine)
 {
+	const struct lowlat_worker *worker = sole_worker(engine);
+
 	if (reflects(engine))
-		return engine->tx.next != engine->rx.head;
+		return worker->tx.next != worker->rx.head;
 	if (unlikely(engine->departed.has_ring))
-		return engine->tx.next != engine->departed.end;
+		return worker->tx.next != engine->departed.end;
 	/* Only a client that ignores tx_done can get a whole ring ahead of it. */
-	return engine->attached && engine->tx.next - engine->tx.done <= engine->tx.memory.mask &&
-	       send_is_waiting(engine);
+	return engine->attached && worker->tx.next - worker->tx.done <= worker->tx.memory.mask &&
+	       send_is_waiting(worker);
 }
 
 static bool read_send(const struct lowlat_engine *engine, struct tx_request *request)
 {
-	const struct lowlat_delivery *message = rx_delivery(&engine->rx, engine->tx.next);
+	const struct lowlat_worker *worker = sole_worker(engine);
+	const struct lowlat_delivery *message = rx_delivery(&worker->rx, worker->tx.next);
 
 	if (!reflects(engine))
-		return tx_read(&engine->tx, engine->tx.memory.tagged, request, NULL);
+		return tx_read(&worker->tx, worker->tx.memory.tagged, request, NULL);
 	*request = (struct tx_request){
-		.payload = rx_slot(&engine->rx, message->slot),
+		.payload = rx_slot(&worker->rx, message->slot),
 		.length = message->length,
-		.answers = engine->tx.next,
+		.answers = worker->tx.next,
 		.destination = engine->datagrams ? message->sender : 0,
 		.reply = true,
 	};
@@ -168,10 +177,11 @@ static bool read_send(const struct lowlat_engine *engine, struct tx_request *req
  */
 static bool send_messages(struct lowlat_engine *engine, __u64 now)
 {
+	struct lowlat_worker *worker = sole_worker(engine);
 	struct lowlat_nic *nic = &engine->nic;
 	__u32 room = nic_send_room(nic, LOWLAT_NIC_VERBS, engine->settings.batch);
-	struct burst burst = begin_burst(engine);
-	__u32 first = engine->tx.next;
+	struct burst burst = begin_ring_burst(worker);
+	__u32 first = worker->tx.next;
 	struct replies replies;
 
 	replies.count = 0;
@@ -190,19 +200,19 @@ static bool send_messages(struct lowlat_engine *engine, __u64 now)
 
 		lowlat_store(&engine->awaits_route, false);
 		if (unlikely(addressing == LOWLAT_UNDELIVERABLE)) {
-			fail_sends(engine, engine->tx.next++, 1);
+			fail_sends(engine, &worker->tx, worker->tx.next++, 1);
 			continue;
 		}
 		send.payload = request.payload;
 		send.length = request.length;
-		if (unlikely(!nic_send(nic, LOWLAT_NIC_VERBS, &burst, &send, true,
-				       ++engine->tx.next)))
+		worker->tx.next++;
+		if (unlikely(!send_taken(engine, worker, LOWLAT_NIC_VERBS, &burst, &send, true)))
 			break;
 		note_reply(&replies, &request);
 	}
 
-	end_ring_burst(engine, LOWLAT_NIC_VERBS, &burst, &replies);
-	return engine->tx.next != first;
+	end_ring_burst(engine, worker, LOWLAT_NIC_VERBS, &burst, &replies);
+	return worker->tx.next != first;
 }
 
 bool lowlat_messages_turn(struct lowlat_engine *engine, __u64 now)

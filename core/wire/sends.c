@@ -37,26 +37,68 @@ bool lowlat_engine_read_completion_error(const struct lowlat_engine *engine,
 	return packed;
 }
 
+static void finish_all(struct lowlat_tx_ring *tx)
+{
+	tx->pinned = 0;
+	tx->finished = tx->posted;
+	tx_finish(tx, tx->next);
+}
+
+/* Each store to a client's line can cost a miss, so a run of one worker's pins makes only one. */
+static void unpin_completed(struct lowlat_engine *engine)
+{
+	struct lowlat_pins *pins = engine->pins;
+	__u32 completed = engine->nic.sq.completed;
+	__u32 end = pins->oldest;
+
+	while (end != pins->end && (__s32)(completed - pin_at(pins, end)->token) >= 0)
+		end++;
+	while (pins->oldest != end) {
+		const struct lowlat_pin *pin = pin_at(pins, pins->oldest++);
+		struct lowlat_tx_ring *tx = &engine->workers[pin->worker].tx;
+
+		if (!--tx->pinned) {
+			finish_all(tx);
+		} else if (pins->oldest == end || pin_at(pins, pins->oldest)->worker != pin->worker) {
+			tx->finished = pin->posted;
+			tx_finish(tx, pin->cursor);
+		}
+	}
+}
+
 bool lowlat_reap_sends(struct lowlat_engine *engine)
 {
 	struct reaped reaped = nic_poll_sends(&engine->nic);
-	struct lowlat_send_queue *sq = &engine->nic.sq;
 
 	if (unlikely(reaped.error.status))
 		lowlat_note_fault(engine, reaped.error);
-	if (!reaped.sends)
-		return false;
+	if (reaped.sends)
+		unpin_completed(engine);
+	return reaped.sends;
+}
 
-	if (sq->pinned > reaped.sends) {
-		sq->pinned -= reaped.sends;
-		/* A cursor from before the last tx_finish() must not move it back. */
-		if ((__s32)(reaped.cursor - engine->tx.done) > 0) {
-			sq->finished = sq->completed;
-			tx_finish(&engine->tx, reaped.cursor);
-		}
-	} else if (sq->pinned) {
-		sq->pinned = 0;
-		tx_finish(&engine->tx, engine->tx.next);
+void lowlat_fail_unposted(struct lowlat_engine *engine, struct lowlat_tx_ring *tx, __u32 first,
+			  __u32 count)
+{
+	struct lowlat_pins *pins = engine->pins;
+
+	tx_mark_failed(tx, first, count);
+	for (; tx->pinned && (__s32)(pin_at(pins, pins->end - 1)->token - engine->nic.sq.posted) > 0;
+	     pins->end--)
+		tx->pinned--;
+}
+
+void lowlat_fail_pinned(struct lowlat_engine *engine)
+{
+	struct lowlat_worker *worker;
+
+	for_each_worker(worker, engine, engine->everyone) {
+		struct lowlat_tx_ring *tx = &worker->tx;
+
+		if (!tx->pinned)
+			continue;
+		fail_sends(engine, tx, tx->done, tx->posted - tx->finished);
+		finish_all(tx);
+		engine->pins->oldest = engine->pins->end;
 	}
-	return true;
 }

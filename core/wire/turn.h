@@ -35,7 +35,7 @@ static inline bool reflects(const struct lowlat_engine *engine)
 
 static inline __u8 *memory_at(const struct lowlat_engine *engine, __u64 offset)
 {
-	return (__u8 *)engine->control + offset;
+	return engine->memory + offset;
 }
 
 /* The messages that one turn received. */
@@ -58,30 +58,51 @@ static inline void count_received(struct lowlat_engine *engine, struct tally tal
 		lowlat_store(&engine->stats->last_message_at, now);
 }
 
-static inline void note_resync(struct lowlat_engine *engine)
+/* Tells each of @takers that @count messages are missing, which may have been for it. */
+static inline void note_missing(struct lowlat_engine *engine, __u64 takers, __u32 count)
 {
-	lowlat_count(engine->stats, LOWLAT_C_RX_RESYNCS, 1);
-	engine->rx.next_flags = LOWLAT_RX_RESYNC;
+	struct lowlat_worker *worker;
+
+	for_each_worker(worker, engine, takers)
+		rx_note_missing(&worker->rx, count);
+	engine->next_frame += count;
 }
 
-/* One that is valid finds either no client or no room. */
-static inline void drop_message(struct lowlat_engine *engine, bool is_valid)
+static inline void note_lost(struct lowlat_engine *engine, __u32 count)
 {
-	enum lowlat_counter lack = engine->attached || reflects(engine) ?
+	lowlat_count(engine->stats, LOWLAT_C_RX_LOST, count);
+	note_missing(engine, engine->everyone, count);
+}
+
+static inline void note_resync(struct lowlat_engine *engine)
+{
+	struct lowlat_worker *worker;
+
+	lowlat_count(engine->stats, LOWLAT_C_RX_RESYNCS, 1);
+	for_each_worker(worker, engine, engine->everyone)
+		worker->rx.next_flags = LOWLAT_RX_RESYNC;
+}
+
+/* One that is valid finds, among @takers, either no client or no room. */
+static inline void drop_message(struct lowlat_engine *engine, __u64 takers, bool is_valid)
+{
+	enum lowlat_counter lack = engine->attached & takers || reflects(engine) ?
 				   LOWLAT_C_MISSES_RING_FULL : LOWLAT_C_MISSES_NO_APPLICATION;
 
 	lowlat_count(engine->stats, LOWLAT_C_RX_DROPPED, 1);
 	if (!is_valid)
 		lowlat_count(engine->stats, LOWLAT_C_RX_INVALID, 1);
-	rx_note_missing(&engine->rx, 1);
+	if (takers != engine->everyone)
+		lowlat_count_share(&first_worker(engine, takers)->counters.rx_dropped, 1);
+	note_missing(engine, takers, 1);
 	if (engine->settings.budget_ns)
-		lowlat_note_missed_drop(engine, is_valid ? lack : LOWLAT_C_MISSES_INVALID);
+		lowlat_note_missed_drop(engine, takers, is_valid ? lack : LOWLAT_C_MISSES_INVALID);
 }
 
 /* Treats every message as released. */
-static inline void forget_messages(struct lowlat_engine *engine)
+static inline void forget_messages(struct lowlat_engine *engine, struct lowlat_worker *worker)
 {
-	struct lowlat_rx_ring *rx = &engine->rx;
+	struct lowlat_rx_ring *rx = &worker->rx;
 
 	lowlat_store(&rx->released, rx->head);
 	lowlat_store(&rx->published, rx->head);

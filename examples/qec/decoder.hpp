@@ -19,10 +19,15 @@ public:
 
     // Returns whether `reply` is to be sent. A frame that makes no sense is ignored.
     LOWLAT_ON_DEVICE bool take(uint64_t frame, uint64_t &reply) {
-        static_assert(logical_qubits == 2, "an array would not stay in a GPU's registers");
         const auto qubit = static_cast<uint8_t>(frame >> qubit_shift);
-        return (qubit == 0 && take(first_, frame, reply)) ||
-               (qubit == 1 && take(second_, frame, reply));
+        // An array stays in a GPU's registers only while every index is a constant.
+        Shot shot;
+        for (uint32_t i = 0; i < most_logical_qubits; i++)
+            shot = i == qubit ? shots_[i] : shot;
+        const bool answers = qubit < most_logical_qubits && take(shot, frame, reply);
+        for (uint32_t i = 0; i < most_logical_qubits; i++)
+            shots_[i] = i == qubit ? shot : shots_[i];
+        return answers;
     }
 
 private:
@@ -54,8 +59,7 @@ private:
     }
 
     const uint16_t *table_;
-    Shot first_;
-    Shot second_;
+    Shot shots_[most_logical_qubits]; // NOLINT(*-c-arrays): std::array is not for device code
 };
 
 // The persistent kernel's loop. Returns why it ended.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-// lowlat-qec-peer: plays the FPGA of two noisy logical qubits, and judges the corrections.
+// lowlat-qec-peer: plays the FPGA of some noisy logical qubits, and judges the corrections.
 #include "common/util/command_line.hpp"
 #include "common/util/units.hpp"
 #include "experiment.hpp"
@@ -20,6 +20,7 @@ struct Options {
     std::string channel;
     std::string device;
     std::string via;
+    uint64_t qubits = 2;
     uint64_t shots = 10'000;
     uint64_t seed = 1;
     uint64_t budget_ns = 4'000;
@@ -50,7 +51,7 @@ class Experiment {
 public:
     Experiment(fpga::Link &link, uint32_t pages, const Options &options)
         : link_(link), pages_(pages), options_(options), generator_(options.seed) {
-        tally_.round_trips_ns.resize(options.shots * logical_qubits); // so that it is in memory
+        tally_.round_trips_ns.resize(options.shots * options.qubits); // so that it is in memory
         tally_.round_trips_ns.clear();
     }
 
@@ -84,7 +85,7 @@ private:
         for (uint32_t round = 0; round < rounds; round++)
             for (Qubit &qubit : qubits_)
                 send(qubit, round);
-        tally_.asked += logical_qubits;
+        tally_.asked += qubits_.size();
         await([&] { return tally_.unanswered() == 0; });
     }
 
@@ -117,7 +118,7 @@ private:
         const auto now = Clock::now();
         uint64_t reply = 0;
         std::memcpy(&reply, bytes.data(), std::min(bytes.size(), sizeof(reply)));
-        auto *qubit = std::ranges::find(qubits_, reply & address_mask, &Qubit::address);
+        const auto qubit = std::ranges::find(qubits_, reply & address_mask, &Qubit::address);
         if (bytes.size() != message_size || qubit == qubits_.end() ||
             !std::exchange(qubit->awaited, false)) {
             tally_.strays++;
@@ -142,7 +143,7 @@ private:
     std::mt19937_64 generator_;
     std::vector<uint16_t> expected_ = decode_all_by_brute_force();
     fpga::Link::ReplyReader reader_ = std::bind_front(&Experiment::judge, this);
-    std::array<Qubit, logical_qubits> qubits_;
+    std::vector<Qubit> qubits_{options_.qubits};
     uint64_t frames_ = 0;
     Tally tally_;
 };
@@ -155,9 +156,9 @@ std::optional<double> parse_fraction(const std::string &text) {
     return value;
 }
 
-std::optional<uint64_t> parse_shots(const std::string &text) {
-    const uint64_t shots = parse_number(text).value_or(0);
-    return shots >= 1 && shots <= 10'000'000 ? std::optional(shots) : std::nullopt;
+template <uint64_t most> std::optional<uint64_t> parse_count(const std::string &text) {
+    const uint64_t count = parse_number(text).value_or(0);
+    return count >= 1 && count <= most ? std::optional(count) : std::nullopt;
 }
 
 std::optional<uint64_t> parse_time(const std::string &text) {
@@ -167,7 +168,7 @@ std::optional<uint64_t> parse_time(const std::string &text) {
 
 std::optional<Options> parse_options(int argc, char **argv) {
     Options options;
-    CLI::App app("Sends the syndromes of two noisy logical qubits to an hsb channel, and checks "
+    CLI::App app("Sends the syndromes of noisy logical qubits to an hsb channel, and checks "
                  "the corrections that come back.",
                  "lowlat-qec-peer");
     const auto add = [&](const std::string &flag, auto &value, auto parse, const char *valid,
@@ -184,8 +185,10 @@ std::optional<Options> parse_options(int argc, char **argv) {
     app.add_option("CHANNEL", options.channel, "The channel")->required()->type_name("");
     app.add_option("--device", options.device, "RDMA device to send from (default: the channel's)");
     app.add_option("--via", options.via, "Run lowlatctl through this, such as 'ssh root@host'");
-    add("--shots", options.shots, parse_shots, "1 to 10000000", fmt::to_string(options.shots),
-        "How many shots of each qubit");
+    add("--qubits", options.qubits, parse_count<most_logical_qubits>, "1 to 8",
+        fmt::to_string(options.qubits), "How many logical qubits");
+    add("--shots", options.shots, parse_count<10'000'000>, "1 to 10000000",
+        fmt::to_string(options.shots), "How many shots of each qubit");
     add("--noise", options.noise, parse_fraction, "0 to 1", fmt::to_string(options.noise),
         "The chance of each flip and each misreading");
     add("--seed", options.seed, parse_number, "a whole number", fmt::to_string(options.seed),
@@ -242,7 +245,7 @@ int run_program(int argc, char **argv) {
 
     fpga::Host host(options->channel, options->via);
     auto [target, channel_device] = host.read_target();
-    constexpr uint32_t fewest_slots = 2 * logical_qubits * rounds;
+    const uint64_t fewest_slots = 2 * options->qubits * rounds;
     if (target.frame_size < message_size || target.pages < fewest_slots)
         throw Failure(Cause::invalid, "channel '{}' is too small; it needs {} slots of {} bytes",
                       options->channel, fewest_slots, message_size);

@@ -13,7 +13,7 @@
 namespace qec {
 
 // Bit flips in a distance-3 rotated surface code. The last round is measured without error.
-inline constexpr uint32_t logical_qubits = 2;
+inline constexpr uint32_t most_logical_qubits = 8;
 inline constexpr uint32_t data_qubits = 9;
 inline constexpr uint32_t checks = 4;
 inline constexpr uint32_t rounds = 3;

@@ -504,3 +504,42 @@ VALUE(LOWLAT_IOC_TAP, 0x4048b946);
 VALUE(LOWLAT_FEED_BUSY, 0x8000000000000000);
 VALUE(LOWLAT_BUCKET_BITS, 4);
 VALUE(LOWLAT_STANDBY, 8);
+
+FIELD(lowlat_settings, workers, 44, 4);
+FIELD(lowlat_settings, steer_offset, 56, 4);
+FIELD(lowlat_settings, steer_length, 60, 4);
+FIELD(lowlat_ioc_attach, worker, 108, 4);
+FIELD(lowlat_info, worker, 28, 4);
+FIELD(lowlat_info, workers, 32, 4);
+FIELD(lowlat_info, tx_slots, 36, 4);
+
+SIZE(lowlat_seat, 16);
+FIELD(lowlat_seat, worker, 0, 4);
+FIELD(lowlat_seat, workers, 4, 4);
+FIELD(lowlat_seat, header_offset, 8, 8);
+
+SIZE(lowlat_worker_reply, 528);
+FIELD(lowlat_worker_reply, attach, 0, 512);
+FIELD(lowlat_worker_reply, seat, 512, 16);
+
+SIZE(lowlat_worker_counters, 56);
+FIELD(lowlat_worker_counters, rx_messages, 0, 8);
+FIELD(lowlat_worker_counters, rx_dropped, 8, 8);
+FIELD(lowlat_worker_counters, rx_overrun, 16, 8);
+FIELD(lowlat_worker_counters, rx_abandoned, 24, 8);
+FIELD(lowlat_worker_counters, tx_messages, 32, 8);
+FIELD(lowlat_worker_counters, tx_late_dropped, 40, 8);
+FIELD(lowlat_worker_counters, budget_misses, 48, 8);
+
+SIZE(lowlat_worker_report, 96);
+FIELD(lowlat_worker_report, state, 0, 4);
+FIELD(lowlat_worker_report, backlog, 4, 4);
+FIELD(lowlat_worker_report, header_offset, 8, 8);
+FIELD(lowlat_worker_report, holder, 16, 24);
+FIELD(lowlat_worker_report, counters, 40, 56);
+
+VALUE(LOWLAT_A_WORKERS, 29);
+VALUE(LOWLAT_FEATURE_WORKERS, 2);
+VALUE(LOWLAT_WORKER_FREE, 0);
+VALUE(LOWLAT_WORKER_ATTACHED, 1);
+VALUE(LOWLAT_WORKER_VACANT, 2);

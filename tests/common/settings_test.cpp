@@ -68,6 +68,19 @@ TEST_CASE("settings survive being written as words") {
     CHECK(!settings.same_resources(other));
 }
 
+TEST_CASE("workers and their steering reach the engine, and need a new channel") {
+    const auto settings =
+        Settings::from_words({{"wire", "hsb"}, {"workers", "8"}, {"steer", "0x10:2"}});
+    CHECK(Settings::from_words(settings.to_words()) == settings);
+    const lowlat_settings given = settings.for_engine(0);
+    CHECK(std::array{given.workers, given.steer_offset, given.steer_length} ==
+          std::array{8U, 16U, 2U});
+    auto other = settings;
+    other.steer.reset();
+    CHECK(!settings.same_resources(other));
+    CHECK(Settings{}.for_engine(0).workers == 0);
+}
+
 Words with_fallback(const Words &more) {
     Words words = more;
     words.insert({{"wire", "hsb"}, {"slot_size", "8"}, {"deadline", "4us"}, {"fallback", "00ff"}});
@@ -107,6 +120,21 @@ TEST_CASE("a bad setting is named, with what would be valid") {
         {{{"wire", "hsb"}, {"peer", "224.0.0.1"}, {"qpn", "2"}}, "peer: '224.0.0.1' is not valid"},
         {{{"wire", "loop"}, {"device", "rxe0"}}, "device: it does not apply to the loop wire"},
         {{{"wire", "loop"}, {"reflect", "true"}}, "reflect: it does not apply to the loop wire"},
+        {{{"wire", "hsb"}, {"workers", "65"}},
+         "workers: '65' is not valid; use a whole number from 1 to 64"},
+        {{{"wire", "hsb"}, {"workers", "9"}, {"slots", "8"}},
+         "workers: '9' is not valid; each needs a TX slot"},
+        {{{"wire", "rc"}, {"workers", "2"}}, "workers: it does not apply to the rc wire"},
+        {{{"wire", "hsb"}, {"workers", "2"}, {"reflect", "true"}},
+         "workers: it is for applications"},
+        {{{"wire", "hsb"}, {"workers", "2"}, {"engine", "application"}},
+         "workers: it needs a poller"},
+        {{{"wire", "hsb"}, {"steer", "4"}}, "steer: '4' is not valid; use two numbers"},
+        {{{"wire", "hsb"}, {"steer", "4:1:1"}}, "steer: '4:1:1' is not valid; use two numbers"},
+        {{{"wire", "hsb"}, {"steer", "4:0"}},
+         "steer: '4:0' is not valid; use a length from 1 to 64"},
+        {{{"wire", "hsb"}, {"steer", "7:2"}, {"slot_size", "8"}},
+         "steer: '7:2' is not valid; 2 bytes at offset 7 are outside the frame of 8 bytes"},
         {{{"wire", "rc"}, {"deadline", "1us"}}, "deadline: it does not apply to the rc wire"},
         {{{"wire", "rc"}, {"engine", "application"}}, "engine: the application engine has only"},
         {{{"wire", "hsb"}, {"fallback_when", "0:1:1"}}, "fallback_when: it needs a fallback"},

@@ -105,9 +105,9 @@ TEST_CASE("opening says what is wrong") {
                          [&] { open_on(rig, rig.notify.get(), 0, "other"); }) == "no such channel");
     }
     SECTION("a feature from a later release, only if it is required") {
-        rig.engine.control->header.optional_features |= 1U << 31U;
+        rig.worker().control->header.optional_features |= 1U << 31U;
         CHECK(open_on(rig, rig.notify.get()).info().slots == 4);
-        rig.engine.control->header.required_features |= 1U << 31U;
+        rig.worker().control->header.required_features |= 1U << 31U;
         failure_of(std::errc::protocol_not_supported, [&] { open_on(rig, rig.notify.get()); });
     }
 }

@@ -146,10 +146,10 @@ TEST_CASE("ud: a departing client's sends are waited for, unless they wait for a
     DatagramRig::send_by(channel, pattern(1, 4096), &known);
     DatagramRig::send_by(channel, "b", &unknown);
     REQUIRE(rig.wanted());
-    CHECK(!lowlat_engine_sends_settled(&rig.engine));
+    CHECK(!lowlat_engine_sends_settled(&rig.engine, &rig.worker()));
     rig.transmit();
     rig.drain();
-    CHECK(lowlat_engine_sends_settled(&rig.engine));
+    CHECK(lowlat_engine_sends_settled(&rig.engine, &rig.worker()));
 }
 
 TEST_CASE("ud: a message beyond the MTU or the slot is refused, and names them") {

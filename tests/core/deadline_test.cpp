@@ -57,7 +57,7 @@ TEST_CASE("a late reply is dropped and reported, and a send that answers nothing
     CHECK(rig.count(LOWLAT_C_TX_LATE_DROPPED) == 1);
     CHECK(rig.count(LOWLAT_C_TX_MESSAGES) == 2);
     CHECK(rig.ring.tx_progress->tx_failed == 1);
-    CHECK(rig.engine.tx.memory.marks[late & rig.ring.mask] == late);
+    CHECK(rig.worker().tx.memory.marks[late & rig.ring.mask] == late);
 }
 
 TEST_CASE("a reply is late by the clock, and not by when the poller's turn began") {
@@ -260,12 +260,12 @@ public:
             rig_.pass(random_.one_of({1, 100, deadline / 2, deadline - 1, deadline, 3 * deadline}));
         else if (choice < 57)
             replace_decoder();
-        else if (rig_.engine.attached)
+        else if (rig_.engine.attached != 0)
             decode();
     }
 
     void check() {
-        if (!rig_.engine.attached)
+        if (rig_.engine.attached == 0)
             rig_.attach();
         for (uint32_t turns = 0; turns < 1000 && !has_fallback_; turns++) {
             decode();
@@ -337,7 +337,7 @@ private:
     }
 
     void replace_decoder() {
-        if (!rig_.engine.attached) {
+        if (rig_.engine.attached == 0) {
             rig_.attach(random_.one_of({0, LOWLAT_ATTACH_TAGGED_WORDS}));
             return;
         }

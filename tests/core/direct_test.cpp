@@ -150,7 +150,7 @@ public:
 
     bool prove() {
         lowlat_nic nic{};
-        lowlat_os os{0, -1, 0, [](void *self) { static_cast<Scratch *>(self)->carry(); }, this};
+        lowlat_os os{0, -1, 0, [](void *self) { static_cast<Scratch *>(self)->carry(); }, this, 0};
         const lowlat_proof_buffer buffer{memory_.data(), 0, user::VirtualCard::lkey};
         card_.register_memory(memory_);
         REQUIRE(lowlat_nic_use_connectx(&nic, &card_.queues(), LOWLAT_PROOF_RECEIVES));

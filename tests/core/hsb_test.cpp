@@ -372,14 +372,14 @@ TEST_CASE("a failed send's mark expires before its number comes round again") {
     };
     // As if so many sends had succeeded, in whole laps of the ring.
     const auto pass_sends = [&](uint32_t count) {
-        for (uint32_t *cursor : {&rig.engine.tx.next, &rig.engine.tx.done, &rig.ring.tx_next,
-                                 &rig.ring.tx_done, &rig.engine.tx.progress->tx_done})
+        for (uint32_t *cursor : {&rig.worker().tx.next, &rig.worker().tx.done, &rig.ring.tx_next,
+                                 &rig.ring.tx_done, &rig.worker().tx.progress->tx_done})
             *cursor += count;
         for (int turn = 0; turn < 4; turn++)
             rig.poll();
     };
     const auto is_marked = [&](uint32_t send) {
-        return rig.engine.tx.memory.marks[send % 4] == send;
+        return rig.worker().tx.memory.marks[send % 4] == send;
     };
 
     const uint32_t old = fail_one();

@@ -17,8 +17,8 @@ using States = std::vector<lowlat_qp_state>;
 
 class Life : public Rig {
 public:
-    explicit Life(lowlat_wire wire, uint32_t flags = 0)
-        : Rig(settings_of(wire, flags), std::nullopt) {
+    explicit Life(lowlat_wire wire, uint32_t flags = 0, uint32_t workers = 0)
+        : Rig(settings_of(wire, flags, workers), std::nullopt) {
         lowlat_engine_nic_reset(&engine, nullptr);
         path.peer_qpn = 2;
         lowlat_lifecycle_init(&life, &engine, &ops, this);
@@ -51,15 +51,17 @@ public:
     bool broken = false;
     bool polling = false;
     int vacancies = 0;
+    int stops = 0;
     std::optional<lowlat_qp_state> refused;
     States entered;
     std::map<lowlat_qp_state, lowlat_qp_transition> transitions;
     std::set<void *> routes;
 
 private:
-    static lowlat_settings settings_of(lowlat_wire wire, uint32_t flags) {
+    static lowlat_settings settings_of(lowlat_wire wire, uint32_t flags, uint32_t workers) {
         lowlat_settings settings = settings_for(wire, 4, 1024);
         settings.flags = flags;
+        settings.workers = workers;
         return settings;
     }
 
@@ -81,7 +83,11 @@ private:
 
 const lowlat_lifecycle_ops Life::ops = {
     .start_poller = [](void *owner) { of(owner).polling = true; },
-    .stop_poller = [](void *owner) { of(owner).polling = false; },
+    .stop_poller =
+        [](void *owner) {
+            of(owner).polling = false;
+            of(owner).stops++;
+        },
     .announce_state = [](void *) {},
     .announce_vacancy = [](void *owner) { of(owner).vacancies++; },
     .has_link = [](void *owner) { return of(owner).link; },
@@ -105,7 +111,7 @@ TEST_CASE("a channel's state follows its device, its link and its peer") {
     const auto state = [&] {
         lowlat_lifecycle_update_state(&channel.life);
         CHECK(channel.polling);
-        return channel.engine.control->status.state;
+        return channel.worker().control->status.state;
     };
     CHECK(state() == LOWLAT_STATE_DOWN);
     channel.bind();
@@ -131,9 +137,9 @@ TEST_CASE("a vacancy is announced only while a standby waits") {
     Life channel(LOWLAT_WIRE_HSB);
     channel.bind();
     for (const bool waits : {false, true}) {
-        lowlat_lifecycle_attach(&channel.life, 0);
+        lowlat_lifecycle_attach(&channel.life, 0, 0);
         lowlat_lifecycle_set_standby(&channel.life, waits);
-        while (!lowlat_lifecycle_try_detach(&channel.life)) {
+        while (!lowlat_lifecycle_try_detach(&channel.life, 0)) {
         }
         CHECK(channel.vacancies == (waits ? 1 : 0));
     }
@@ -199,18 +205,48 @@ TEST_CASE("a detach waits for the client's sends in short spells, and then recal
     channel.send(pattern(1, 1024));
 
     const uint64_t start = channel.os.now;
-    CHECK(!lowlat_lifecycle_try_detach(&channel.life));
+    CHECK(!lowlat_lifecycle_try_detach(&channel.life, 0));
     CHECK(channel.os.now - start < LOWLAT_SETTLE_NS / 20);
     CHECK(channel.polling);
 
     const bool leaves = GENERATE(false, true);
     if (leaves)
         channel.transmit();
-    while (!lowlat_lifecycle_try_detach(&channel.life))
+    while (!lowlat_lifecycle_try_detach(&channel.life, 0))
         REQUIRE(channel.os.now - start < 2 * LOWLAT_SETTLE_NS);
-    CHECK(!channel.engine.attached);
+    CHECK(channel.engine.attached == 0);
     CHECK(channel.count(LOWLAT_C_QP_RESETS) == (leaves ? 0 : 1));
     CHECK(channel.count(LOWLAT_C_TX_FAILED) == (leaves ? 0 : 1));
+}
+
+TEST_CASE("a poller that runs detaches a worker itself, once its last reply has left") {
+    Life channel(LOWLAT_WIRE_HSB, 0, 2);
+    channel.bring_up();
+    for (const uint32_t worker : {0U, 1U}) {
+        CHECK(lowlat_lifecycle_check_attach(&channel.life, worker, 0) == 0);
+        channel.act_as(worker);
+        channel.attach_client();
+    }
+    CHECK(lowlat_lifecycle_check_attach(&channel.life, 1, 0) == -EBUSY);
+    CHECK(lowlat_lifecycle_check_attach(&channel.life, 2, 0) == -EINVAL);
+    lowlat_lifecycle_set_standby(&channel.life, true);
+    channel.send(pattern(1, 1024));
+
+    const bool poller_runs = GENERATE(true, false);
+    channel.os.context = &channel;
+    channel.os.during_nap = [](void *context) { static_cast<Life *>(context)->transmit(); };
+    if (poller_runs)
+        channel.os.during_nap = [](void *context) {
+            static_cast<Life *>(context)->transmit();
+            static_cast<Life *>(context)->poll();
+        };
+    channel.stops = 0;
+    CHECK(lowlat_lifecycle_try_detach(&channel.life, 1));
+    CHECK(channel.stops == (poller_runs ? 0 : 1));
+    CHECK(channel.engine.attached == 1);
+    CHECK(channel.vacancies == 1);
+    CHECK(channel.count(LOWLAT_C_TX_MESSAGES) == 1);
+    CHECK(channel.count(LOWLAT_C_TX_FAILED) == 0);
 }
 
 TEST_CASE("no route outlives its generation or its queue") {
@@ -239,16 +275,16 @@ TEST_CASE("each refusal has its errno") {
     Life frames(LOWLAT_WIRE_HSB);
     CHECK(frames.connect() == -ENODEV);
     CHECK(lowlat_lifecycle_set_route(&frames.life, &frames.path) == -EOPNOTSUPP);
-    CHECK(lowlat_lifecycle_check_attach(&frames.life, 1U << 31U) == -EINVAL);
+    CHECK(lowlat_lifecycle_check_attach(&frames.life, 0, 1U << 31U) == -EINVAL);
     frames.bind();
     CHECK(lowlat_lifecycle_check_bind(&frames.life) == -EALREADY);
     frames.path.mtu = GENERATE(0U, 128U, 1500U, 8192U);
     CHECK(frames.connect() == -EINVAL);
     frames.attach_client();
-    CHECK(lowlat_lifecycle_check_attach(&frames.life, 0) == -EBUSY);
+    CHECK(lowlat_lifecycle_check_attach(&frames.life, 0, 0) == -EBUSY);
 
     const Life mirror(LOWLAT_WIRE_UD, LOWLAT_SETTING_REFLECT);
-    CHECK(lowlat_lifecycle_check_attach(&mirror.life, 0) == -EOPNOTSUPP);
+    CHECK(lowlat_lifecycle_check_attach(&mirror.life, 0, 0) == -EOPNOTSUPP);
     CHECK(lowlat_lifecycle_check_datagrams(&mirror.life) == -ENODEV);
     const Life looped(LOWLAT_WIRE_LOOP);
     CHECK(lowlat_lifecycle_check_bind(&looped.life) == -EINVAL);

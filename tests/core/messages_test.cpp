@@ -317,7 +317,7 @@ TEST_CASE("rc: a client that ignores the ring's size gets no further than one ri
     for (uint32_t i = 0; i < 100; i++) {
         rig.drain();
         *lowlat_ring_tx_cell(&rig.ring,
-                             rig.engine.tx.next) = {rig.engine.tx.next, ~0U, 0, 0, 0, 0, 0};
+                             rig.worker().tx.next) = {rig.worker().tx.next, ~0U, 0, 0, 0, 0, 0};
     }
     CHECK(rig.count(LOWLAT_C_TX_FAILED) == 3);
     CHECK(lowlat_engine_park(&rig.engine));
@@ -333,18 +333,19 @@ TEST_CASE("rc and ud: clients that scribble on everything lose the engine no slo
     const lowlat_engine &engine = rig.engine;
     auto *words = reinterpret_cast<uint32_t *>(rig.memory.data());
     const auto wild = [&] {
-        return random.one_of({random.word(), random.below(8), random.below(40), engine.tx.next,
-                              engine.rx.head - random.below(8), LOWLAT_TO_SLOT_ADDRESS});
+        return random.one_of({random.word(), random.below(8), random.below(40),
+                              engine.workers->tx.next, engine.workers->rx.head - random.below(8),
+                              LOWLAT_TO_SLOT_ADDRESS});
     };
 
     for (int client = 0; client < 30; client++) {
         rig.attach(random.one_of({0, LOWLAT_ATTACH_TAGGED_WORDS}));
         for (int step = 0; step < 100; step++) {
             words[random.below(engine.layout.pair.tx_slots_offset / sizeof(*words))] = wild();
-            engine.control->release.rx_released = wild();
+            engine.workers->control->release.rx_released = wild();
             words[engine.layout.pair.tx_descriptors_offset / sizeof(*words) +
-                  (engine.tx.next & engine.tx.memory.mask) * engine.layout.cell_size /
-                      sizeof(*words) +
+                  (engine.workers->tx.next & engine.workers->tx.memory.mask) *
+                      engine.layout.cell_size / sizeof(*words) +
                   random.below(6)] = wild();
             rig.land(pattern(random.word(), reliable ? 8 : LOWLAT_GRH_SIZE + random.below(20)),
                      2 + random.below(3));
@@ -357,8 +358,9 @@ TEST_CASE("rc and ud: clients that scribble on everything lose the engine no slo
         const lowlat_departed &departed = engine.departed;
         uint32_t pinned = 0;
         for (uint32_t send = departed.first_pin; departed.has_ring && send != departed.end; send++)
-            pinned += departed.pinned_slots[send & engine.tx.memory.mask] != UINT32_MAX ? 1 : 0;
-        REQUIRE(list.end - list.front + pinned + engine.rx.head - list.recycled ==
+            pinned +=
+                departed.pinned_slots[send & engine.workers->tx.memory.mask] != UINT32_MAX ? 1 : 0;
+        REQUIRE(list.end - list.front + pinned + engine.workers->rx.head - list.recycled ==
                 engine.layout.pair.rx_slots);
     }
     CHECK(rig.count(LOWLAT_C_RX_MESSAGES) > 30);

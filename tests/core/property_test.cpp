@@ -245,14 +245,14 @@ TEST_CASE("a client that scribbles on everything cannot harm the engine or the n
 
     auto *words = reinterpret_cast<uint32_t *>(rig.memory.data());
     const auto wild = [&] {
-        return random.one_of({random.word(), random.below(8), random.below(400), rig.engine.tx.next,
-                              rig.engine.rx.head + 4 - random.below(80)});
+        return random.one_of({random.word(), random.below(8), random.below(400),
+                              rig.worker().tx.next, rig.worker().rx.head + 4 - random.below(80)});
     };
     for (int step = 0; step < steps; step++) {
         words[random.below(rig.engine.layout.pair.tx_slots_offset / sizeof(*words))] = wild();
-        rig.engine.control->release.rx_released = wild();
-        *lowlat_ring_tx_cell(&rig.ring, rig.engine.tx.next) = {wild(), wild(), wild(), wild(),
-                                                               wild(), wild(), wild()};
+        rig.worker().control->release.rx_released = wild();
+        *lowlat_ring_tx_cell(&rig.ring, rig.worker().tx.next) = {wild(), wild(), wild(), wild(),
+                                                                 wild(), wild(), wild()};
         if (is_hsb)
             rig.frames(random.below(2));
         rig.pass(100);

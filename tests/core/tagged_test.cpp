@@ -252,8 +252,8 @@ TEST_CASE("tagged: hostile descriptors are counted, and touch nothing but TX slo
 TEST_CASE("tagged: a descriptor of another shape is refused") {
     Rig rig(loop(4, 32));
     rig.attach(tagged);
-    rig.engine.control->header.descriptor_size = 256;
-    rig.engine.control->header.inline_room = 224;
+    rig.worker().control->header.descriptor_size = 256;
+    rig.worker().control->header.inline_room = 224;
     CHECK(!lowlat_ring_understands(rig.memory.data()));
 }
 
@@ -263,7 +263,7 @@ TEST_CASE("tagged: libclient works on a LOWLAT_DEVICE channel, beside a running 
     rig.attach(lowlat_attach_flags(LOWLAT_DEVICE));
     const std::array fds{rig.memfd.get(), rig.notify.get(), rig.notify.get(), rig.notify.get()};
     lowlat_channel *handle = nullptr;
-    REQUIRE(lowlat_adopt("c", LOWLAT_DEVICE, fds.data(), nullptr, &handle) == 0);
+    REQUIRE(lowlat_adopt("c", LOWLAT_DEVICE, fds.data(), nullptr, nullptr, &handle) == 0);
     Channel channel(handle);
     const PollerThread poller(rig);
 

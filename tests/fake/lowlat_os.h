@@ -17,11 +17,13 @@ struct lowlat_os {
     __u32 notifications;
     void (*during_nap)(void *context); /* may be NULL */
     void *context;
+    __u64 notified; /* the set of workers */
 };
 
 static inline __u64 lowlat_os_clock(const struct lowlat_os *os) { return lowlat_load(&os->now); }
 
-static inline void lowlat_os_notify(struct lowlat_os *os) {
+static inline void lowlat_os_notify(struct lowlat_os *os, __u32 worker) {
+    os->notified |= 1ULL << worker;
     os->notifications++;
     eventfd_write(os->notify_fd, 1);
 }

@@ -21,7 +21,7 @@ public:
         attach();
         const std::array fds = {memfd.get(), notify.get(), kick_.get(), kick_.get()};
         lowlat_channel *handle = nullptr;
-        detail::check(lowlat_adopt("rig", 0, fds.data(), nullptr, &handle));
+        detail::check(lowlat_adopt("rig", 0, fds.data(), nullptr, nullptr, &handle));
         return Channel(handle);
     }
 

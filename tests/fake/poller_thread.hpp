@@ -34,7 +34,7 @@ private:
     void turn(Rig &rig, const std::function<void()> &peer) const {
         peer();
         rig.pass(10);
-        if (rig.poll() || rig.engine.keep_hot)
+        if (rig.poll() || rig.engine.keep_hot != 0)
             return;
         eventfd_t kicks = 0;
         if (lowlat_engine_park(&rig.engine))

@@ -63,23 +63,31 @@ Rig::Rig(const lowlat_settings &settings, const Card &shape)
     reset_nic(settings.wire != LOWLAT_WIRE_LOOP);
     lowlat_engine_take_over(&engine, os.now);
     os.notifications = 0;
+    os.notified = 0;
 }
 
 Rig::~Rig() { munmap(memory.data(), memory.size() + page_size); }
 
+void Rig::act_as(uint32_t worker) {
+    rings_.at(acting_) = ring;
+    acting_ = worker;
+    ring = rings_.at(acting_);
+}
+
 void Rig::attach(uint32_t flags) {
     drain();
-    lowlat_engine_attach(&engine, flags);
-    require(lowlat_ring_understands(memory.data()), "a header that the client refuses");
-    scratch_.assign(lowlat_ring_scratch_words(memory.data()), 0xdeadbeef);
-    lowlat_ring_init(&ring, memory.data(), scratch_.data());
+    lowlat_engine_attach(&engine, &worker(), flags);
+    void *header = &memory[lowlat_engine_read_worker(&engine, acting_).header_offset];
+    require(lowlat_ring_understands(header), "a header that the client refuses");
+    scratch_[acting_].assign(lowlat_ring_scratch_words(header), 0xdeadbeef);
+    lowlat_ring_init(&ring, header, scratch_[acting_].data());
 }
 
 void Rig::detach() {
     drain();
-    if (lowlat_engine_must_recall_sends(&engine))
+    if (lowlat_engine_must_recall_sends(&engine, &worker()))
         reset_nic(true);
-    lowlat_engine_detach(&engine);
+    lowlat_engine_detach(&engine, &worker());
 }
 
 void Rig::empty_queues() {
@@ -120,9 +128,13 @@ std::optional<uint64_t> Rig::maybe(lowlat_counter counter) const {
     return value;
 }
 
+// A turn need not look at every worker, but two rounds of them do.
 void Rig::drain() {
-    for (int turns = 0; poll(); turns++)
+    const uint32_t enough = 2 * lowlat_worker_count(&engine.settings) - 1;
+    for (uint32_t turns = 0, quiet = 0; quiet != enough; turns++) {
         require(turns < 100'000, "the engine never runs out of work");
+        quiet = poll() ? 0 : quiet + 1;
+    }
 }
 
 void Rig::arrive(fake_arrival arrival) {

@@ -57,6 +57,10 @@ public:
     Rig &operator=(Rig &&) = delete;
     ~Rig();
 
+    // From now on, attach(), detach(), worker(), `ring` and the client's calls are this worker's.
+    void act_as(uint32_t worker);
+    [[nodiscard]] lowlat_worker &worker() const { return engine.workers[acting_]; }
+
     // The control plane.
     void attach(uint32_t flags = 0);
     void detach();
@@ -105,7 +109,9 @@ public:
 private:
     std::vector<std::byte> private_memory_;
     std::vector<std::byte> fallback_memory_;
-    std::vector<uint32_t> scratch_;
+    uint32_t acting_ = 0;
+    std::vector<lowlat_ring> rings_{LOWLAT_MAX_WORKERS};
+    std::vector<std::vector<uint32_t>> scratch_{LOWLAT_MAX_WORKERS};
 };
 
 } // namespace lowlat::test

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-// One client after another attaches, does anything at all, and goes at any moment.
+// One client after another attaches, does anything at all, and goes at any moment. On a channel
+// with several workers, each client is all of them.
 #include "libclient/adopt.h"
 #include "tests/faults/attached.hpp"
 #include "tests/faults/descriptors.hpp"
@@ -20,13 +21,16 @@ constexpr uint32_t longest_life = 12'000; // operations
 
 class Client {
 public:
-    Client(const std::string &name, int seed, unsigned flags = 0)
-        : name_(name), may_have_standby_(flags == 0), random_(seed),
+    // `kept` is for descriptors that stay open as long as the process lives.
+    Client(const std::string &name, int seed, std::list<Fd> &kept, unsigned flags = 0)
+        : kept_(kept), name_(name), may_have_standby_(flags == 0), random_(seed),
           channel_(attach(name, flags | random_.one_of({0, 0, LOWLAT_KEEP_HOT, LOWLAT_DEVICE}))),
           ring_(channel_->ring), memory_(memory_of(channel_)),
           pair_(*lowlat_ring_pair_of(memory_.data())), punches_(random_.below(4) == 0) {
         madvise(memory_.data(), memory_.size(), MADV_DOFORK);
     }
+
+    [[nodiscard]] uint32_t workers() const { return channel_->seat.workers; }
 
     void act() {
         const uint32_t choice = random_.below(1000);
@@ -151,8 +155,8 @@ private:
     // It stays reserved meanwhile, so that nothing else lands there.
     void map_again() {
         const auto map = [&](int protection, int flags, int fd) {
-            require(mmap(memory_.data(), memory_.size(), protection, flags | MAP_FIXED, fd, 0) !=
-                        MAP_FAILED,
+            require(mmap(memory_.data(), memory_.size(), protection, flags | MAP_FIXED, fd,
+                         static_cast<off_t>(channel_->seat.header_offset)) != MAP_FAILED,
                     "cannot map the memory again");
         };
         map(PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
@@ -177,8 +181,10 @@ private:
     void fork_standby() {
         if (!std::exchange(may_have_standby_, false) || fork() != 0)
             return;
+        // A worker that this process gives up may be scribbled on while the standby takes it over.
+        (void)std::signal(SIGSEGV, [](int) { _exit(0); });
         kept_.clear();
-        Client standby(name_, static_cast<int>(random_.word()), LOWLAT_STANDBY);
+        Client standby(name_, static_cast<int>(random_.word()), kept_, LOWLAT_STANDBY);
         for (int turn = 0; turn < 300; turn++) {
             standby.send();
             standby.release();
@@ -225,6 +231,7 @@ private:
         (void)!read(channel_->fds[LOWLAT_FD_NOTIFY], &unread, sizeof(unread));
     }
 
+    std::list<Fd> &kept_;
     std::string name_;
     bool may_have_standby_;
     bool has_tapped_ = false;
@@ -234,15 +241,23 @@ private:
     std::span<std::byte> memory_;
     lowlat_ring_pair pair_;
     bool punches_;
-    std::list<Fd> kept_;
 };
 
 [[noreturn]] void live(const std::string &name, int seed, uint32_t operations) {
     try {
-        Client client(name, seed);
-        while (operations-- != 0)
-            client.act();
-        client.leave();
+        Random random(seed);
+        std::list<Fd> kept;
+        std::vector<std::unique_ptr<Client>> clients;
+        // All attach first, since any may scribble on a header that another has yet to read.
+        do
+            clients.push_back(std::make_unique<Client>(name, seed++, kept));
+        while (clients.size() < clients.front()->workers());
+        while (operations-- != 0) {
+            clients[random.below(clients.size())]->act();
+            if (clients.size() > 1 && random.below(longest_life / 4) == 0)
+                random.take_from(clients);
+        }
+        clients.front()->leave();
     } catch (const std::exception &error) {
         fmt::print(stderr, "the client of {} with seed {}: {}\n", name, seed, error.what());
         _exit(1);

@@ -38,13 +38,13 @@ TEST_CASE("a shot with a round missing gets no correction, and nonsense gets no 
     CHECK(!decoder.take(frame_of(8, 1, 0), reply));
     CHECK(decoder.take(frame_of(8, 2, 0), reply));
     CHECK(reply == (8 | incomplete));
-    CHECK(!decoder.take(frame_of(uint64_t{2} << qubit_shift, 2, 0), reply));
+    CHECK(!decoder.take(frame_of(uint64_t{most_logical_qubits} << qubit_shift, 2, 0), reply));
     CHECK(!decoder.take(frame_of(9, 3, 0), reply));
     CHECK(!decoder.take(frame_of(9, 2, 0) | uint64_t{16} << value_shift, reply));
 }
 
-TEST_CASE("a warp decodes two qubits whose rounds are interleaved") {
-    DeviceRig rig(hsb(16, message_size));
+TEST_CASE("a warp decodes eight qubits whose rounds are interleaved") {
+    DeviceRig rig(hsb(64, message_size));
     Random random(1);
     std::vector<std::string> expected;
     const auto send = [&](uint64_t frame) {
@@ -53,11 +53,13 @@ TEST_CASE("a warp decodes two qubits whose rounds are interleaved") {
         rig.skip(1);
     };
     const auto send_shot = [&](uint64_t shot) {
-        const std::array history{random.below(histories), random.below(histories)};
+        std::array<uint32_t, most_logical_qubits> history{};
+        for (uint32_t &each : history)
+            each = random.below(histories);
         for (uint32_t round = 0; round < rounds; round++)
-            for (uint64_t qubit = 0; qubit < logical_qubits; qubit++)
+            for (uint64_t qubit = 0; qubit < most_logical_qubits; qubit++)
                 send(frame_of(shot | qubit << qubit_shift, round, history.at(qubit)));
-        for (uint64_t qubit = 0; qubit < logical_qubits; qubit++) {
+        for (uint64_t qubit = 0; qubit < most_logical_qubits; qubit++) {
             const uint64_t reply =
                 shot | qubit << qubit_shift | uint64_t{table()[history.at(qubit)]} << value_shift;
             expected.emplace_back(reinterpret_cast<const char *>(&reply), sizeof(reply));
@@ -69,10 +71,10 @@ TEST_CASE("a warp decodes two qubits whose rounds are interleaved") {
     uint64_t shots = 0;
     Lanes::run([&] { ending = serve<Lanes>(rig.handle.get(), corrections); },
                [&] {
-                   if (shots < 50)
+                   if (shots < 12 && rig.count(LOWLAT_C_BACKLOG) < 24)
                        send_shot(shots++);
                    else
-                       rig.handle.stop = rig.count(LOWLAT_C_BACKLOG) == 0 ? 1 : 0;
+                       rig.handle.stop = shots == 12 && rig.count(LOWLAT_C_BACKLOG) == 0 ? 1 : 0;
                    rig.step();
                    rig.drain();
                });

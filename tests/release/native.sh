@@ -40,6 +40,24 @@ check_programs() {
         done
     done
     [ -e "$users/$version-static" ] || { echo "skipped: git lacks the commit of $version" && exit 77; }
+    check_workers
+}
+
+# The release's programs are the second of two workers, to which all 40 frames are steered.
+check_workers() {
+    local user
+    lowlatctl channel add w --wire hsb --device virtual --slots 64 --slot-size 64 --idle 0 --workers 2 --steer 0:1
+    if "$users/$version-static/c" w plain 2>complaint; then fail "a static client took a worker"; fi
+    grep -q "has 2 workers.*Link it with a newer libclient" complaint || fail "$(<complaint)"
+    lowlat-echo --sleep w &
+    within 60 is_attached w
+    head -c $((40 * 64)) /dev/zero | tr '\0' '\1' >frames
+    for user in "$users/$version-shared"/{c,cpp}; do
+        "$user" w plain >"${user##*/}.out" &
+        within 60 test -s "${user##*/}.out"
+        lowlat-fpga w --input frames --expect frames --window 8 --interval 0 --timeout 60s --sleep >/dev/null
+        wait $! || fail "$user as a worker"
+    done
 }
 
 check_surface() {

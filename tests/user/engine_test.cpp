@@ -5,6 +5,8 @@
 #include "user/channel.hpp"
 #include "user/engine.hpp"
 
+#include <lowlat/device_channel.hpp>
+
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
@@ -57,11 +59,11 @@ TEST_CASE("a client that only polls learns of a dead engine by the time, not by 
     const Fd notify(ends[0]);
     Fd engine_end(ends[1]);
     user::Engine engine;
-    auto attachment = engine.add("c", loop(0)).attach({}, 0);
+    auto attachment = engine.add("c", loop(0)).attach({}, 0, 0);
     const std::array fds = {attachment[0].get(), notify.get(), attachment[2].get(),
                             attachment[3].get()};
     lowlat_channel *handle = nullptr;
-    detail::check(lowlat_adopt("c", 0, fds.data(), nullptr, &handle));
+    detail::check(lowlat_adopt("c", 0, fds.data(), nullptr, nullptr, &handle));
     Channel channel(handle);
 
     CHECK(error_of([&] { (void)channel.receive(0s); }) == 0);
@@ -167,6 +169,44 @@ TEST_CASE("a refused or removed channel leaves nothing behind") {
         engine.remove("c");
     }
     CHECK(entries_of("/proc/self/fd") == descriptors);
+}
+
+TEST_CASE("each open is a worker, to which the memory looks like a channel of its own") {
+    lowlat_settings settings = loop(GENERATE(uint64_t{0}, LOWLAT_IDLE_NEVER));
+    settings.wire = LOWLAT_WIRE_HSB;
+    settings.workers = 3;
+    settings.steer_length = 1;
+    user::Engine engine;
+    auto &board = engine.add_virtual("c", settings);
+    auto first = engine.open("c", LOWLAT_SLEEP);
+    const auto third = [&] {
+        const auto second = engine.open("c");
+        auto opened = engine.open("c", settings.idle_ns == 0 ? 0 : LOWLAT_DEVICE);
+        CHECK(error_of([&] { engine.open("c"); }) == EBUSY);
+        return opened;
+    }();
+    const lowlat_info info = third.info();
+    CHECK(std::array{info.worker, info.workers, info.slots, info.tx_slots} ==
+          std::array{2U, 3U, 8U, 3U});
+    size_t size = 0;
+    const void *memory = lowlat_memory(third.get(), &size);
+    CHECK(static_cast<const lowlat_header *>(memory)->memory_size <= size);
+    CHECK((device::why_unfit(memory) == nullptr) == (settings.idle_ns != 0));
+
+    // Workers come and go while another thread is answered.
+    constexpr int frames = 50;
+    const std::jthread echo([&] {
+        for (int left = frames; left != 0; left--)
+            if (auto frame = first.receive(20s))
+                first.forward(frame);
+    });
+    for (int left = frames; left != 0; left--) {
+        REQUIRE(board.send_frame(std::array<uint8_t, 8>{}));
+        CHECK(engine.open("c").info().worker == 1);
+        while (!board.take_reply())
+            std::this_thread::yield();
+    }
+    CHECK(engine.observe("c").workers.at(0).counters.rx_messages == frames);
 }
 
 } // namespace

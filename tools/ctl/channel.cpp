@@ -104,7 +104,13 @@ std::vector<Row> details(const ChannelInfo &info) {
     rows.push_back({"memory", show_size(info.memory_bytes)});
     rows.push_back({"open to", "root" + (info.user ? ", user " + *info.user : "") +
                                    (info.group ? ", group " + *info.group : "")});
+    if (info.workers > 1 || info.steer)
+        rows.push_back(
+            {"workers", fmt::format("{}, chosen by {}", info.workers,
+                                    info.steer ? "bytes " + *info.steer : "the least in hand")});
     rows.push_back({"attached", info.attached ? info.attached->text() : "-"});
+    for (size_t i = 1; i < info.holders.size(); i++)
+        rows.push_back({"attached", info.holders[i].text()});
     for (const Holder &standby : info.standbys)
         rows.push_back({"standby", standby.text()});
     if (info.file)
@@ -283,7 +289,7 @@ int channel_list(const Arguments &arguments) {
         rows.push_back({each.name, each.state, each.wire, each.device.value_or("-"),
                         std::to_string(each.cpu), std::to_string(each.slots),
                         std::to_string(each.slot_size), peer_text(each),
-                        each.attached ? each.attached->text() : "-"});
+                        attached_text(each.attached, each.holders.size(), each.workers)});
     std::string notes;
     for (const auto &each : channels)
         if (each.needs_reprogramming)

@@ -54,6 +54,11 @@ std::string number(const Counter &value, const char *none = "unknown") {
 
 std::string duration(const Counter &ns) { return ns ? show_duration(*ns) : "-"; }
 
+size_t count_attached(const ChannelStats &channel) {
+    return static_cast<size_t>(std::ranges::count_if(
+        channel.workers, [](const WorkerStats &each) { return each.attached.has_value(); }));
+}
+
 std::string traffic_table(const Sample &now, const Sample *before) {
     std::vector<Row> rows = {{"CHANNEL", "STATE", "RX", "TX", "LOST", "DROPPED", "OVERRUN",
                               "RESYNCS", "BACKLOG", "LAST", "ATTACHED"}};
@@ -65,7 +70,7 @@ std::string traffic_table(const Sample &now, const Sample *before) {
             Row{each.name, each.state, number(each.rx_messages), number(each.tx_messages),
                 number(each.rx_lost), number(each.rx_dropped), number(each.rx_overrun),
                 number(each.rx_resyncs), number(each.backlog), duration(each.last_message_age_ns),
-                each.attached ? each.attached->text() : "-"});
+                attached_text(each.attached, count_attached(each), each.workers.size())});
         if (before == nullptr)
             continue;
         const auto interval = interval_of(*before, now, i);
@@ -73,6 +78,19 @@ std::string traffic_table(const Sample &now, const Sample *before) {
                                      number(rate(interval, &ChannelStats::tx_messages), "-")});
     }
     return format_table(rows);
+}
+
+std::string worker_table(const Sample &now) {
+    std::vector<Row> rows = {{"CHANNEL", "WORKER", "RX", "TX", "DROPPED", "OVERRUN", "ABANDONED",
+                              "LATE", "MISSES", "BACKLOG", "ATTACHED"}};
+    for (const auto &channel : now.channels)
+        for (const WorkerStats &each : channel.workers)
+            rows.push_back({channel.name, std::to_string(each.worker), number(each.rx_messages),
+                            number(each.tx_messages), number(each.rx_dropped),
+                            number(each.rx_overrun), number(each.rx_abandoned),
+                            number(each.tx_late_dropped), number(each.budget_misses, "-"),
+                            number(each.backlog), each.attached ? each.attached->text() : "-"});
+    return rows.size() > 1 ? format_table(rows) + "\n" : "";
 }
 
 std::string timing_table(const Sample &now) {
@@ -143,7 +161,7 @@ std::string as_text(const Sample &now, const Sample *before, bool one_channel) {
     std::string faults;
     for (const auto &each : now.channels)
         faults += rare_faults(each);
-    return traffic_table(now, before) + "\n" + timing_table(now) +
+    return traffic_table(now, before) + "\n" + worker_table(now) + timing_table(now) +
            (before != nullptr ? interval_table(now, *before) : "") +
            (faults.empty() ? "" : "\n" + faults) +
            (one_channel ? histogram(now.channels.front().turnaround) : "");

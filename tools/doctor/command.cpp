@@ -40,8 +40,8 @@ Case examine_this_host(const DoctorArguments &arguments) {
     if (arguments.budget_ns != 0) {
         std::set<uint32_t> attached;
         for (const ChannelInfo &channel : channels)
-            if (channel.attached)
-                attached.insert(channel.attached->pid);
+            for (const Holder &holder : channel.holders)
+                attached.insert(holder.pid);
         doctor::take_samples(arguments.cpus, attached, host);
         if (!host.ports.empty() && std::ranges::none_of(channels, [](const ChannelInfo &channel) {
                 return channel.wire == "hsb" && channel.datapath;

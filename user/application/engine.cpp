@@ -60,7 +60,7 @@ public:
 
     ~Engine() override {
         resume(now_ns());
-        while (!lowlat_lifecycle_try_detach(&life_)) {
+        while (!lowlat_lifecycle_try_detach(&life_, 0)) {
         }
         if (engine_.nic.sq.posted != engine_.nic.sq.completed)
             std::this_thread::sleep_for(time_to_leave);
@@ -89,9 +89,9 @@ private:
         life_.generation = orders_.generation;
         lowlat_engine_share_stats(&engine_, &mailbox_.stats);
         lowlat_engine_set_memory(&engine_, rings_.base());
-        lowlat_lifecycle_attach(&life_, LOWLAT_ATTACH_KEEP_HOT);
+        lowlat_lifecycle_attach(&life_, 0, LOWLAT_ATTACH_KEEP_HOT);
         lowlat_engine_serve_owner(&engine_, &mailbox_.release);
-        report_.rx_first = engine_.rx.head;
+        report_.rx_first = sole_worker(&engine_)->rx.head;
     }
 
     void take_turn(unsigned looks) noexcept {

@@ -26,8 +26,8 @@ public:
         std::array<int, LOWLAT_FD_COUNT> fds{};
         std::ranges::transform(attachment, fds.begin(), &Fd::get);
         lowlat_channel *handle = nullptr;
-        detail::check(
-            lowlat_adopt("own", flags, nullptr, start_engine("own", fds, open_device), &handle));
+        detail::check(lowlat_adopt("own", flags, nullptr, nullptr,
+                                   start_engine("own", fds, open_device), &handle));
         return lowlat::Channel(handle);
     }
 

@@ -41,13 +41,19 @@ struct lowlat_info {
     uint32_t slot_size;
     uint32_t largest_send; /* the slot's size or, on ud, a smaller MTU */
     uint32_t metadata;     /* 1 if frames have it */
-    uint32_t reserved[9];
+    uint32_t worker;       /* this client's number, from 0 */
+    uint32_t workers;      /* how many the channel has */
+    uint32_t tx_slots;     /* how many buffers this client can claim: its share of the slots */
+    uint32_t reserved[6];
 };
 
 /* This thread's latest failure, in words for people. */
 LOWLAT_API const char *lowlat_error(void);
 
-/* Attaches through /run/lowlat, or $LOWLAT_RUN_DIR. A child of fork() may only close it. */
+/*
+ * Attaches through /run/lowlat, or $LOWLAT_RUN_DIR. On a channel with several workers, each call
+ * takes a free one. A child of fork() may only close it.
+ */
 LOWLAT_API int lowlat_open(const char *name, unsigned flags, struct lowlat_channel **channel);
 
 /* Detaches. What was sent still leaves; messages and buffers become invalid. Null is ignored. */
@@ -55,7 +61,7 @@ LOWLAT_API void lowlat_close(struct lowlat_channel *channel);
 
 LOWLAT_API void lowlat_get_info(const struct lowlat_channel *channel, struct lowlat_info *info);
 
-/* The channel's whole mapping, to register with a device. */
+/* All the memory that this client uses, from its header on, to register with a device. */
 LOWLAT_API void *lowlat_memory(const struct lowlat_channel *channel, size_t *size);
 
 /* Waits for one message, then takes up to `most`. Returns how many: 0 after a time-out. */

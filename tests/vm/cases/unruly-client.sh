@@ -1,31 +1,54 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
-# A million operations by misbehaving clients, on every wire.
+# A million operations by misbehaving clients, on every wire, and more by a channel's workers.
 # On both engines.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
 small=(--slots 16 --slot-size 64 --cpu 1 --idle 100us)
-frames=(frames --wire hsb --slots 16 --slot-size 32 --cpu 1 --idle 100us)
+frames=(frames --wire hsb --slots 16 --slot-size 32 --cpu 1)
 if on_connectx; then
-    add "${frames[@]}" --direct on
+    frames+=(--direct on)
 else
     raw_link
-    add "${frames[@]}" "${raw_peer[@]}"
+    frames+=("${raw_peer[@]}")
 fi
+add "${frames[@]}" --idle 100us
 add looped --wire loop "${small[@]}"
 add datagrams --wire ud --device "$DEVICE" "${small[@]}"
 lowlatctl channel connect datagrams --peer 192.0.2.1 --qpn "$(qpn_of datagrams)"
 add mirror --wire rc --device "$DEVICE" "${small[@]}" --listen 192.0.2.1:7471 --reflect
 add messages --wire rc --device "$DEVICE" "${small[@]}" --dial 192.0.2.1:7471
 neighbour
-if on_connectx; then
-    traffic frames
-else
-    "$faults" steady-peer far 1 frames &
-    traffic_pid=$!
-fi
-expect_growth frames rx_dropped
+
+start_frames() {
+    if on_connectx; then
+        traffic frames
+    else
+        "$faults" steady-peer far 1 frames &
+        traffic_pid=$!
+    fi
+    expect_growth frames rx_dropped
+}
+
+check_next_client() {
+    if on_connectx; then
+        # lowlat-fpga would rightly complain of what those clients sent it.
+        end "$traffic_pid"
+    else
+        stop_traffic
+    fi
+    attach frames lowlat-echo-c --sleep frames
+    expect_channel frames state=up
+    if on_connectx; then
+        fpga frames --frames 3
+    else
+        "$faults" raw-fpga far "$(value qpn show.json)" "$(value rkey show.json)" 0:0 1:1 2:2
+    fi
+    end "$client"
+}
+
+start_frames
 
 operations=1000000
 ! on_debug_kernel || operations=250000
@@ -48,16 +71,12 @@ for name in frames looped datagrams messages; do
     [ $name = frames ] || steady $name
 done
 for name in looped datagrams messages; do check_steady $name; done
-if on_connectx; then
-    # lowlat-fpga would rightly complain of what those clients sent it.
-    end "$traffic_pid"
-else
-    stop_traffic
-fi
-attach frames lowlat-echo-c --sleep frames
-expect_channel frames state=up
-if on_connectx; then
-    fpga frames --frames 3
-else
-    "$faults" raw-fpga far "$(value qpn show.json)" "$(value rkey show.json)" 0:0 1:1 2:2
-fi
+check_next_client
+
+echo "The same by the workers of one channel, each of which scribbles on the others"
+lowlatctl channel remove frames
+add "${frames[@]}" --workers 3 --deadline 20ms --turnaround-budget 5ms --fallback 0000
+start_frames
+figures "$faults" unruly-client 3 $((operations / 10)) frames
+expect_stats frames 'tx_failed>0' 'tx_fallbacks>0' 'rx_messages>0' attached=null
+check_next_client

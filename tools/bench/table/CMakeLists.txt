@@ -19,6 +19,9 @@ target_link_libraries(table-frames PRIVATE lowlat-user)
 add_executable(table-own own.cpp)
 target_link_libraries(table-own PRIVATE lowlat-user)
 
+add_executable(table-sleepers sleepers.cpp)
+target_link_libraries(table-sleepers PRIVATE lowlat-user)
+
 add_executable(table-drain drain.cpp)
 target_link_libraries(table-drain PRIVATE lowlat-user lowlat-common)
 

@@ -48,13 +48,18 @@ double fallback_delay(uint32_t far_cpu) {
     return round_trip_ns - deadline_ns;
 }
 
-enum class Extra { none, deadline, recorder };
+enum class Extra { none, deadline, recorder, workers, steered_workers };
 
 template <size_t size, bool tagged> double through_lowlat(uint32_t far_cpu, Extra extra) {
     // So long that no stall of this machine makes a reply late.
     const uint64_t deadline_ns = extra == Extra::deadline ? 1'000'000'000 : 0;
+    lowlat_settings settings = hsb_settings(size, far_cpu, deadline_ns);
+    settings.workers = extra == Extra::workers || extra == Extra::steered_workers ? 8 : 1;
+    // The top byte of the frame's number, which names the first worker.
+    settings.steer_offset = 7;
+    settings.steer_length = extra == Extra::steered_workers ? 1 : 0;
     lowlat::user::Engine engine;
-    auto &board = engine.add_virtual("frames", hsb_settings(size, far_cpu, deadline_ns));
+    auto &board = engine.add_virtual("frames", settings);
     if (extra == Extra::deadline)
         engine.find("frames").set_fallback(fallback);
     // The tap holds a whole round.
@@ -62,6 +67,9 @@ template <size_t size, bool tagged> double through_lowlat(uint32_t far_cpu, Extr
         extra == Extra::recorder ? engine.find("frames").tap(size) : lowlat::Attachment();
     const auto owner = engine.open("frames", tagged ? LOWLAT_DEVICE : 0);
     lowlat_channel *channel = owner.get();
+    std::vector<lowlat::Channel> idle_workers;
+    while (idle_workers.size() + 1 < settings.workers)
+        idle_workers.push_back(engine.open("frames"));
 
     alignas(uint64_t) std::array<uint8_t, size> frame{};
     return median_round_trip_ns(
@@ -147,6 +155,10 @@ double run(const std::string &contender, uint32_t far_cpu) {
         return through_lowlat<32, false>(far_cpu, Extra::deadline);
     if (contender == "recorder-64")
         return through_lowlat<64, false>(far_cpu, Extra::recorder);
+    if (contender == "workers-32")
+        return through_lowlat<32, false>(far_cpu, Extra::workers);
+    if (contender == "steered-32")
+        return through_lowlat<32, false>(far_cpu, Extra::steered_workers);
     if (contender == "fallback-delay")
         return fallback_delay(far_cpu);
     const bool bare = contender.starts_with("bare-");

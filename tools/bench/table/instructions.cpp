@@ -160,7 +160,7 @@ ptrdiff_t count_lowlat(const std::string &device) {
     const lowlat_layout layout = user::plan_layout(settings);
     const Memfd memory = Memfd::create("counted", layout.size);
     std::vector<std::byte> private_memory(lowlat_engine_private_size(&settings, &layout));
-    lowlat_os os{-1, nullptr, nullptr};
+    lowlat_os os{};
     lowlat_engine engine{};
     lowlat_engine_init(&engine, &settings, &layout, &os, private_memory.data());
     lowlat_engine_set_memory(&engine, memory.base());

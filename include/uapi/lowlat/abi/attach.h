@@ -38,6 +38,9 @@
  */
 #define LOWLAT_FEATURE_OWN_ENGINE	(1U << 0)
 
+/* In a request: the client can be one of several workers. In a reply: it is, at the given seat. */
+#define LOWLAT_FEATURE_WORKERS		(1U << 1)
+
 struct lowlat_attach_request {
 	__u32 magic;
 	__u32 abi_version;
@@ -63,6 +66,18 @@ struct lowlat_attach_reply {
 		__u32 features;		/* only some of the request's */
 	};
 	char message[LOWLAT_ATTACH_MESSAGE_SIZE];	/* for people, on an error */
+};
+
+/* Which of a channel's workers a client is. */
+struct lowlat_seat {
+	__u32 worker;			/* from 0 */
+	__u32 workers;
+	__aligned_u64 header_offset;	/* of this worker's header, in the memory; whole pages */
+};
+
+struct lowlat_worker_reply {
+	struct lowlat_attach_reply attach;
+	struct lowlat_seat seat;
 };
 
 /* A successful reply carries these descriptors. Several may be the same open file. */

@@ -22,6 +22,8 @@
 #define LOWLAT_MAX_PEERS	1024	/* that a ud channel remembers, each way */
 #define LOWLAT_MAX_GROUPS	16
 #define LOWLAT_MAX_BATCH	64
+#define LOWLAT_MAX_WORKERS	64
+#define LOWLAT_MAX_STEER_LENGTH	64
 #define LOWLAT_MAX_SNAP_LENGTH	65000	/* with its headers, it fits an IP packet */
 #define LOWLAT_MAX_NOTE_SIZE	4096
 
@@ -63,10 +65,17 @@ struct lowlat_settings {
 	__aligned_u64 budget_ns;	/* 0: none */
 	union {
 		__aligned_u64 reserved[4];	/* zero, but for the fields that follow */
-		struct {
+		__extension__ struct {
 			__u32 stride;	/* hsb: from one slot to the next; 0: the least */
-			__u32 unused;
+			__u32 workers;	/* hsb: how many clients share the frames; 0: one */
 			__aligned_u64 deadline_ns;	/* hsb: for each reply; 0: none */
+			/*
+			 * hsb: these bytes of a frame are a little-endian number, and the frame is
+			 * for the worker of that number modulo "workers". With a length of 0, it is
+			 * for the worker that has the fewest in hand.
+			 */
+			__u32 steer_offset;
+			__u32 steer_length;
 		};
 	};
 };

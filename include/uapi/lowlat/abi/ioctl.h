@@ -55,7 +55,10 @@ struct lowlat_ioc_attach {
 	struct lowlat_holder holder;
 	struct lowlat_ioc_memory memory;	/* the channel's own, mapped anew */
 	__u32 flags;				/* LOWLAT_ATTACH_* */
-	__u32 reserved;
+	union {
+		__u32 reserved;
+		__u32 worker;			/* 0 on a channel that has only one */
+	};
 };
 
 struct lowlat_ioc_tap {

@@ -3,6 +3,9 @@
  * A channel's shared memory. Only the header has a fixed place: find everything else through
  * its offsets. Each part has one writer, and nothing takes a read-modify-write.
  *
+ * On a channel with several workers, each has a header of its own, which the attach reply locates.
+ * To a worker the memory starts there: all offsets and sizes count from its header.
+ *
  * Sequence numbers are 32 bits and wrap. Number n uses descriptor n & (descriptors - 1).
  *
  * Ordering. The letters recur beside the code on both sides.
@@ -18,7 +21,7 @@
  *  (E) engine: set kick_wanted, full barrier, look again at (B) and (C), sleep
  *      client: do (B) or (C), full barrier, kick if kick_wanted says so
  *  (F) client: store-release a new wait ticket, full barrier, look again at (A) and (D), sleep
- *      engine: look at the ticket on every turn, and once more after the barrier of (E)
+ *      engine: keep looking at the ticket, and look once more after the barrier of (E)
  *  (G) engine: store rx_intact, a margin ahead of the peer, which no barrier can hold back
  *      client: read a payload, acquire fence, load rx_intact
  */
@@ -95,13 +98,13 @@ struct lowlat_header {
 /* Offsets count from the start of the memory. */
 struct lowlat_ring_pair {
 	__u32 descriptors;		/* in each ring; a power of two */
-	__u32 slots;			/* in each direction */
+	__u32 slots;			/* TX slots; several workers have a share each */
 	__u32 slot_size;
 	__u32 slot_stride;
 	__u32 rx_first;			/* the first number that this client receives */
 	__u32 rx_kept;			/* how many messages already waited at attach */
 	__u32 tx_first;			/* the first number that it sends */
-	__u32 rx_slots;			/* on ud, a few more than "slots" */
+	__u32 rx_slots;			/* the channel's; on ud, a few more than "slots" */
 	__aligned_u64 rx_descriptors_offset;
 	__aligned_u64 tx_descriptors_offset;
 	__aligned_u64 rx_slots_offset;

@@ -44,7 +44,7 @@ enum lowlat_attribute {
 	LOWLAT_A_RKEY,			/* u32; this and the next only on hsb */
 	LOWLAT_A_BASE,			/* u64, the peer's address of RX slot 0 */
 	LOWLAT_A_PATH,			/* struct lowlat_path; only when connected */
-	LOWLAT_A_HOLDER,		/* struct lowlat_holder; only when attached */
+	LOWLAT_A_HOLDER,		/* struct lowlat_holder; of the first attached worker */
 	LOWLAT_A_COUNTERS,		/* nested u64, enum lowlat_counter */
 	LOWLAT_A_HISTOGRAM,		/* struct lowlat_bucket[], those not empty, ascending */
 	LOWLAT_A_WORST,			/* struct lowlat_worst[], longest first */
@@ -59,6 +59,7 @@ enum lowlat_attribute {
 	LOWLAT_A_FALLBACK,		/* struct lowlat_fallback */
 	LOWLAT_A_STANDBY,		/* flag */
 	LOWLAT_A_MISSES,		/* struct lowlat_miss[], in no order */
+	LOWLAT_A_WORKERS,		/* struct lowlat_worker_report[]; only with several */
 	__LOWLAT_A_COUNT,
 };
 
@@ -171,6 +172,31 @@ struct lowlat_miss {
 	__aligned_u64 decoder_ns;
 	__u32 frame;			/* the first; lost and dropped ones are numbered too */
 	__u32 cause;			/* a LOWLAT_C_MISSES_* */
+};
+
+/* One worker's shares of the counters of the same names. */
+struct lowlat_worker_counters {
+	__aligned_u64 rx_messages;
+	__aligned_u64 rx_dropped;	/* only frames that were steered to it */
+	__aligned_u64 rx_overrun;
+	__aligned_u64 rx_abandoned;
+	__aligned_u64 tx_messages;	/* without fallbacks */
+	__aligned_u64 tx_late_dropped;
+	__aligned_u64 budget_misses;	/* only of frames that it was given */
+};
+
+enum lowlat_worker_state {
+	LOWLAT_WORKER_FREE,
+	LOWLAT_WORKER_ATTACHED,
+	LOWLAT_WORKER_VACANT,		/* its client has gone, and a standby is to follow */
+};
+
+struct lowlat_worker_report {
+	__u32 state;			/* enum lowlat_worker_state */
+	__u32 backlog;
+	__aligned_u64 header_offset;	/* as in struct lowlat_seat */
+	struct lowlat_holder holder;	/* if it is attached */
+	struct lowlat_worker_counters counters;
 };
 
 struct lowlat_worst {
