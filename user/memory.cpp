@@ -62,8 +62,8 @@ size_t raise_guard(const Memfd &file) {
 
 // Locking may pass the user's limit, and is only worth a try: a NIC pins what it uses.
 void make_resident(const Memfd &file) {
-    if (mlock(file.base(), file.size()) != 0)
-        file.populate();
+    file.populate();
+    (void)mlock(file.base(), file.size());
 }
 
 bool is_wholly_mapped(const Memfd &file) {

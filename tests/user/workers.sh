@@ -12,7 +12,7 @@ eventually() {
     until "$@"; do ((SECONDS < until)) && sleep 0.02 || return; done
 }
 stats() { lowlatctl stats w --json | jq -e ".channels[0] | $1" >/dev/null; }
-fpga() { lowlat-fpga w --sleep --window 8 --interval 0 --timeout 30s --json "$@"; }
+fpga() { lowlat-fpga w --sleep --window "${window:-8}" --interval 0 --timeout 30s --json "$@"; }
 refused() { if "${@:2}" 2>complaint >/dev/null; then false; else grep -qe "$1" complaint || ! cat complaint; fi; }
 end() { kill -9 "$@" && { wait "$@" || true; } 2>/dev/null; }
 
@@ -70,9 +70,9 @@ echo "With no steering, a stopped worker gets one frame and the others get the r
 lowlatctl channel add w --wire hsb --slot-size 8 --workers 2 --idle 0 "$@" >/dev/null
 for worker in 0 1; do start $worker; done
 kill -STOP "${pids[0]}"
-fpga --frames 50 --window 2 >/dev/null &
+window=2 fpga --frames 50 >/dev/null &
 sender=$!
-eventually stats '.workers[1].tx_messages >= 48'
+eventually stats '.workers[1].tx_messages == 49'
 kill -CONT "${pids[0]}"
 wait $sender
 end "${pids[0]}" "${pids[1]}"

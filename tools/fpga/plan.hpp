@@ -22,6 +22,10 @@ struct Target {
     bool joins_metadata = false; // it follows the data in one packet
     bool page_only = false;      // the immediate has no PSN
 
+    // Several workers answer, and a fallback has no bytes of its frame. So neither its content nor
+    // its place among the replies says whose it is.
+    bool has_nameless_fallbacks = false;
+
     [[nodiscard]] bool has_metadata_packet() const {
         return metadata_offset != 0 && !joins_metadata;
     }

@@ -129,7 +129,16 @@ private:
             Frame &oldest = frame(sent_.oldest);
             if (oldest.state != State::awaited)
                 continue;
-            if (now - oldest.sent_at < plan_.timeout_ns)
+            const bool is_overdue = now - oldest.sent_at >= plan_.timeout_ns;
+            // No reply can come for it any more, so one of those fallbacks was its answer.
+            if (!nameless_.empty() &&
+                (is_overdue || awaited_ == 0 || sent_.end - sent_.oldest > target_.pages)) {
+                oldest.state = State::fallback;
+                oldest.answered_at = nameless_.front();
+                nameless_.pop_front();
+                continue;
+            }
+            if (!is_overdue)
                 break;
             oldest.state = State::overdue;
             awaited_--;
@@ -168,13 +177,21 @@ private:
         const uint64_t arrived_at = now_ns();
         const auto [verdict, number] = script_.match(reply, sent_);
         logs_.add_reply(reply);
+        if (verdict == Script::Verdict::fallback && target_.has_nameless_fallbacks && number &&
+            awaited_ != 0) {
+            nameless_.push_back(arrived_at);
+            awaited_--;
+            return count(verdict);
+        }
         if (!number)
             return count(verdict);
         if (*number < first_ || *number >= sent_.end || frame(*number).state == State::skipped)
             return count(Script::Verdict::wrong);
 
         Frame &answered = frame(*number);
-        if (answered.state > State::overdue) {
+        // With none awaited, a frame that still seems to be has had a nameless fallback.
+        if (answered.state > State::overdue ||
+            (answered.state == State::awaited && awaited_ == 0)) {
             outcome_.repeated++;
             return;
         }
@@ -207,7 +224,8 @@ private:
 
     std::deque<Frame> frames_; // from `first_` on
     uint64_t first_ = 0;
-    uint64_t awaited_ = 0;
+    uint64_t awaited_ = 0;          // less one for each nameless fallback
+    std::deque<uint64_t> nameless_; // when each came that no frame has been given yet
     Script::Sent sent_{0, 0,
                        [this](uint64_t number) { return frame(number).state == State::awaited; }};
     Outcome outcome_;

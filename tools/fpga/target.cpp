@@ -39,7 +39,8 @@ Target target_of(const ChannelInfo &info) {
             .stride = info.stride,
             .frame_size = info.slot_size,
             .metadata_offset = info.metadata ? padded_size : 0,
-            .page_only = info.numbering == "page"};
+            .page_only = info.numbering == "page",
+            .has_nameless_fallbacks = info.workers > 1 && !info.fallback_copy};
 }
 
 } // namespace lowlat::fpga
