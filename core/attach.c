@@ -183,7 +183,8 @@ bool lowlat_engine_sends_settled(const struct lowlat_engine *engine,
 	if (worker->tx.pinned)
 		return false;
 	/* No route can come, since the caller is the control plane that would bring it. */
-	return !(engine->attached & worker->bit) || !send_is_waiting(worker) || engine->awaits_route;
+	return !(engine->attached & worker->bit) || !send_is_waiting(worker) ||
+	       engine->awaits_route;
 }
 
 bool lowlat_engine_must_recall_sends(const struct lowlat_engine *engine,

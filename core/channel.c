@@ -346,6 +346,7 @@ static bool let_poller_detach(struct lowlat_lifecycle *life, const struct lowlat
 	if (engine->attached == worker->bit)
 		return false;
 	lowlat_store_release(&engine->departing, worker->bit);
+	life->ops->wake_poller(life->owner);
 	while (lowlat_load_acquire(&engine->departing)) {
 		if (now(life) >= deadline)
 			return false;

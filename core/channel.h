@@ -16,11 +16,13 @@
 /* How long the last sends of a departing client may take. */
 #define LOWLAT_SETTLE_NS		100000000ULL
 
-/* What differs between engines. All but the first four are called only while there is a queue. */
+/* What differs between engines. All but the first five are called only while there is a queue. */
 struct lowlat_lifecycle_ops {
 	/* After stop_poller(), and before the first start_poller(), the caller owns the engine. */
 	void (*start_poller)(void *owner);
 	void (*stop_poller)(void *owner);
+	/* If the channel is parked, gives it a turn. */
+	void (*wake_poller)(void *owner);
 	void (*announce_state)(void *owner);
 	/* A client has gone, and a standby waits. */
 	void (*announce_vacancy)(void *owner);

@@ -18,6 +18,7 @@
 struct lowlat_overrun_watch {
 	__u64 lap_ns;			/* the least time in which it could lap the slots */
 	__u64 behind;			/* completions taken since a stall, until none is left */
+	__u32 stalled_at;		/* the FPGA's position before those */
 	__u32 distance;			/* a frame is overrun once the FPGA is this far past it */
 };
 
@@ -90,6 +91,7 @@ struct lowlat_engine {
 	struct lowlat_hsb hsb;
 	struct lowlat_overrun_watch overrun;
 	__u64 unvisited;		/* see lowlat_narrow_watch() */
+	__u64 next_in_line;		/* the workers after the last whose sends were taken */
 	__u64 departing;		/* a worker for a turn to detach, or none */
 	struct lowlat_fallbacks *fallbacks;	/* NULL without a fallback */
 	struct lowlat_tap *tap;		/* NULL without a recorder */
@@ -110,7 +112,7 @@ struct lowlat_engine {
 	__u64 completion_error;		/* the latest: its vendor error << 32, and its status */
 	struct lowlat_stall stall;
 	bool client_polls;		/* so no time is the poller's */
-	bool has_standby;		/* no turn reads it */
+	bool has_standby;		/* a turn reads it only to detach a worker */
 
 	struct lowlat_stats own_stats;
 };

@@ -36,7 +36,7 @@ struct lowlat_worker {
 	bool judges_replies;		/* this client has had a deadline */
 	struct lowlat_worker_counters counters;
 
-	/* No turn reads these. */
+	/* A turn uses these only to detach it, while the control plane waits. */
 	bool had_client;
 	__u64 vacant_since;		/* 0 unless a client has gone, and a standby is to follow */
 	__u64 settle_until;		/* 0 unless a client is departing */

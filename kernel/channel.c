@@ -68,10 +68,11 @@ static struct lowlat_channel *allocate_channel(const struct lowlat_ioc_create *r
 					       const void *note)
 {
 	u32 workers = lowlat_worker_count(&request->settings);
-	struct lowlat_channel *channel = kvzalloc(struct_size(channel, clients, workers), GFP_KERNEL);
+	struct lowlat_channel *channel;
 	struct lowlat_layout layout;
 	void *private;
 
+	channel = kvzalloc(struct_size(channel, clients, workers), GFP_KERNEL);
 	if (!channel)
 		return NULL;
 	__module_get(THIS_MODULE);

@@ -22,6 +22,11 @@ static void stop_poller(void *owner)
 	lowlat_poller_stop(queue_of(owner)->qp.member);
 }
 
+static void wake_poller(void *owner)
+{
+	lowlat_poller_wake(queue_of(owner)->qp.member);
+}
+
 static void announce_state(void *owner)
 {
 	struct lowlat_channel *channel = owner;
@@ -76,6 +81,7 @@ static void close_queue(void *owner)
 static const struct lowlat_lifecycle_ops ops = {
 	.start_poller = start_poller,
 	.stop_poller = stop_poller,
+	.wake_poller = wake_poller,
 	.announce_state = announce_state,
 	.announce_vacancy = announce_vacancy,
 	.has_link = has_link,

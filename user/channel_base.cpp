@@ -11,6 +11,7 @@ ChannelBase &channel_of(void *owner) { return *static_cast<ChannelBase *>(owner)
 const lowlat_lifecycle_ops ChannelBase::ops = {
     .start_poller = [](void *owner) { channel_of(owner).start_poller(); },
     .stop_poller = [](void *owner) { channel_of(owner).stop_poller(); },
+    .wake_poller = [](void *owner) { channel_of(owner).wake_poller(); },
     .announce_state = [](void *owner) { channel_of(owner).announce_state(); },
     .announce_vacancy = [](void *owner) { channel_of(owner).announce_vacancy(); },
     .has_link = [](void *owner) { return channel_of(owner).queue_->has_link(); },

@@ -22,9 +22,11 @@ bool lowlat_engine_read_counter(const struct lowlat_engine *engine, enum lowlat_
 	const struct lowlat_worker *worker;
 
 	if (counter == LOWLAT_C_BACKLOG) {
-		*value = 0;
+		__u64 backlog = 0;
+
 		for_each_worker(worker, engine, engine->everyone)
-			*value += read_backlog(engine, worker);
+			backlog += read_backlog(engine, worker);
+		*value = backlog;
 		return true;
 	}
 	if (counter == LOWLAT_C_RX_LOST && lowlat_load(&engine->loss_unknown))

@@ -83,6 +83,8 @@ static inline bool find_orphan(const struct lowlat_engine *engine, __u32 *place)
 {
 	struct lowlat_fallbacks *queue = engine->fallbacks;
 
+	if (likely(engine->delivering == engine->everyone))
+		return false;
 	if (queue->end - queue->unsearched > queue->end - queue->oldest)
 		queue->unsearched = queue->oldest;
 	for (; queue->unsearched != queue->end; queue->unsearched++) {
@@ -109,8 +111,7 @@ static inline bool fallback_is_due(const struct lowlat_engine *engine, __u64 now
 		*place = queue->oldest;
 		if (!pending->answered)
 			return is_past_deadline(engine, pending->origin, now) ||
-			       fallbacks_are_crowded(engine) ||
-			       (engine->delivering != engine->everyone && find_orphan(engine, place));
+			       fallbacks_are_crowded(engine) || find_orphan(engine, place);
 	}
 	return false;
 }

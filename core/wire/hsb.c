@@ -119,6 +119,19 @@ static inline bool may_have_lapped(const struct lowlat_engine *engine, __u32 cou
 	return lowlat_os_clock(engine->os) - engine->drained_at > engine->overrun.lap_ns;
 }
 
+/* Those were steered by a later frame's bytes, so any worker may have missed one of its own. */
+static void doubt_overwritten_frames(struct lowlat_engine *engine)
+{
+	const struct lowlat_overrun_watch *watch = &engine->overrun;
+	__u32 ahead = engine->hsb.position - watch->stalled_at;
+	struct lowlat_worker *worker;
+
+	if (ahead <= watch->distance)
+		return;
+	for_each_worker(worker, engine, engine->everyone)
+		rx_note_missing(&worker->rx, lowlat_min(ahead - watch->distance, watch->behind));
+}
+
 /*
  * After a stall, the completions still queued may be of frames that have overwritten the ones
  * in hand. So those stay unpublished until the queue is drained or they are known to be overrun.
@@ -141,8 +154,11 @@ static void publish_held_back(struct lowlat_engine *engine, __u32 count, bool dr
 	}
 	if (engine->fallbacks && (drained || fallbacks_are_crowded(engine)))
 		lowlat_drop_overrun_copies(engine);
-	if (drained)
-		engine->overrun.behind = 0;
+	if (!drained)
+		return;
+	if (has_several_workers(engine) && engine->settings.steer_length)
+		doubt_overwritten_frames(engine);
+	engine->overrun.behind = 0;
 }
 
 /* For the frame that was taken last, once it has its number. */
@@ -295,6 +311,8 @@ static __always_inline bool receive_frames(struct lowlat_engine *engine, enum lo
 	bool hold_back = engine->overrun.behind;
 
 	if (count) {
+		if (several && !hold_back)
+			engine->overrun.stalled_at = engine->hsb.position;
 		hold_back = hold_back || may_have_lapped(engine, count);
 		deliver_frames(engine, kind, several, count, hold_back, now);
 		engine->nic.receives_owed += count;
@@ -356,17 +374,31 @@ static __always_inline bool serve_worker(struct lowlat_engine *engine, struct lo
 	return tx_is_waiting(&worker->tx, false) && send_replies(engine, worker, kind, false);
 }
 
+/* They take turns to go first, or one could take all the room that a full send queue gives back. */
+static __always_inline bool serve_watched(struct lowlat_engine *engine, enum lowlat_nic_kind kind)
+{
+	__u64 left = engine->watched & engine->attached;
+	__u64 first = engine->next_in_line;
+	bool worked = false;
+
+	while (left && likely(!engine->faulted)) {
+		struct lowlat_worker *worker = first_worker(engine, left & first ?: left);
+
+		left &= ~worker->bit;
+		if (!serve_worker(engine, worker, kind))
+			continue;
+		engine->next_in_line = -worker->bit << 1;
+		worked = true;
+	}
+	return worked;
+}
+
 static __always_inline bool serve_workers(struct lowlat_engine *engine, enum lowlat_nic_kind kind,
 					  bool several, __u64 now)
 {
-	struct lowlat_worker *worker;
-	bool worked = false;
+	bool worked = several ? serve_watched(engine, kind) :
+				engine->attached && serve_worker(engine, sole_worker(engine), kind);
 	__u32 place;
-
-	if (engine->attached)
-		for_each_worker(worker, engine, several ? engine->watched & engine->attached : 1)
-			if (!several || likely(!engine->faulted))
-				worked |= serve_worker(engine, worker, kind);
 
 	/* Until a crowded queue has room, frames wait in the CQ. */
 	if (!engine->fallbacks || likely(!fallbacks_are_crowded(engine)))

@@ -56,10 +56,11 @@ static void unpin_completed(struct lowlat_engine *engine)
 	while (pins->oldest != end) {
 		const struct lowlat_pin *pin = pin_at(pins, pins->oldest++);
 		struct lowlat_tx_ring *tx = &engine->workers[pin->worker].tx;
+		const struct lowlat_pin *next = pin_at(pins, pins->oldest);
 
 		if (!--tx->pinned) {
 			finish_all(tx);
-		} else if (pins->oldest == end || pin_at(pins, pins->oldest)->worker != pin->worker) {
+		} else if (pins->oldest == end || next->worker != pin->worker) {
 			tx->finished = pin->posted;
 			tx_finish(tx, pin->cursor);
 		}
@@ -81,10 +82,10 @@ void lowlat_fail_unposted(struct lowlat_engine *engine, struct lowlat_tx_ring *t
 			  __u32 count)
 {
 	struct lowlat_pins *pins = engine->pins;
+	__u32 posted = engine->nic.sq.posted;
 
 	tx_mark_failed(tx, first, count);
-	for (; tx->pinned && (__s32)(pin_at(pins, pins->end - 1)->token - engine->nic.sq.posted) > 0;
-	     pins->end--)
+	for (; tx->pinned && (__s32)(pin_at(pins, pins->end - 1)->token - posted) > 0; pins->end--)
 		tx->pinned--;
 }
 

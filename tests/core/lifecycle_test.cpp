@@ -52,6 +52,7 @@ public:
     bool polling = false;
     int vacancies = 0;
     int stops = 0;
+    int wakes = 0;
     std::optional<lowlat_qp_state> refused;
     States entered;
     std::map<lowlat_qp_state, lowlat_qp_transition> transitions;
@@ -88,6 +89,7 @@ const lowlat_lifecycle_ops Life::ops = {
             of(owner).polling = false;
             of(owner).stops++;
         },
+    .wake_poller = [](void *owner) { of(owner).wakes++; },
     .announce_state = [](void *) {},
     .announce_vacancy = [](void *owner) { of(owner).vacancies++; },
     .has_link = [](void *owner) { return of(owner).link; },
@@ -243,6 +245,7 @@ TEST_CASE("a poller that runs detaches a worker itself, once its last reply has 
     channel.stops = 0;
     CHECK(lowlat_lifecycle_try_detach(&channel.life, 1));
     CHECK(channel.stops == (poller_runs ? 0 : 1));
+    CHECK(channel.wakes == 1);
     CHECK(channel.engine.attached == 1);
     CHECK(channel.vacancies == 1);
     CHECK(channel.count(LOWLAT_C_TX_MESSAGES) == 1);

@@ -156,6 +156,38 @@ TEST_CASE("every worker hears of a loss and of a resync, since any may have been
     CHECK(rig.count(LOWLAT_C_RX_RESYNCS) == 1);
 }
 
+TEST_CASE("every worker hears of frames that were overwritten before they could be steered") {
+    const uint32_t waiting = GENERATE(14U, 20U);
+    Rig rig(steered(0, 1, shared_by(3, hsb(16, 32))));
+    attach_all(rig);
+    deliver(rig, 1);
+    rig.pass(1'000'000);
+    deliver(rig, waiting);
+    deliver(rig, 3);
+    for (const uint32_t worker : {0U, 1U, 2U})
+        CHECK(taken_by(rig, worker).back().lost_before == waiting - 14);
+}
+
+TEST_CASE("a worker that keeps the send queue full does not starve the others") {
+    Rig rig(shared_by(3, hsb(2048, 300)));
+    attach_all(rig);
+    const auto flood = [&](uint32_t worker) {
+        rig.act_as(worker);
+        while (rig.send(pattern(worker, 300))) {
+        }
+    };
+    flood(0);
+    rig.drain();
+    flood(1);
+    flood(2);
+    for (int round = 0; round < 60; round++) {
+        rig.transmit(1);
+        rig.drain();
+    }
+    CHECK(report_of(rig, 1).counters.tx_messages >= 10);
+    CHECK(report_of(rig, 2).counters.tx_messages >= 10);
+}
+
 TEST_CASE("a vacant worker keeps its frames for the standby, and gets more only if it must") {
     const bool steers = GENERATE(false, true);
     Rig rig(steered(0, steers ? 1 : 0, shared_by(2, hsb(16, 32))));

@@ -65,6 +65,7 @@ struct lowlat_settings {
 	__aligned_u64 budget_ns;	/* 0: none */
 	union {
 		__aligned_u64 reserved[4];	/* zero, but for the fields that follow */
+
 		__extension__ struct {
 			__u32 stride;	/* hsb: from one slot to the next; 0: the least */
 			__u32 workers;	/* hsb: how many clients share the frames; 0: one */
