@@ -2,7 +2,8 @@
 include(CMakePackageConfigHelpers)
 find_package(ZLIB REQUIRED)
 
-add_library(lowlat-client-objects OBJECT attach.c datagrams.c error.c messages.c metadata.c request.c)
+add_library(lowlat-client-objects OBJECT attach.c datagrams.c error.c messages.c metadata.c request.c
+    stripe.c stripe_receive.c stripe_send.c)
 set_target_properties(lowlat-client-objects PROPERTIES
     POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 # A wide load of what the last call stored in parts has to wait for those stores.

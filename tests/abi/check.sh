@@ -34,5 +34,17 @@ lowlat_receive@@LOWLAT_1
 lowlat_release@@LOWLAT_1
 lowlat_send@@LOWLAT_1
 lowlat_sender@@LOWLAT_1
+lowlat_stripe_arm@@LOWLAT_2
+lowlat_stripe_claim@@LOWLAT_2
+lowlat_stripe_close@@LOWLAT_2
+lowlat_stripe_discard@@LOWLAT_2
+lowlat_stripe_fd@@LOWLAT_2
+lowlat_stripe_flush@@LOWLAT_2
+lowlat_stripe_get_info@@LOWLAT_2
+lowlat_stripe_member@@LOWLAT_2
+lowlat_stripe_open@@LOWLAT_2
+lowlat_stripe_receive@@LOWLAT_2
+lowlat_stripe_release@@LOWLAT_2
+lowlat_stripe_send@@LOWLAT_2
 lowlat_unconfirmed@@LOWLAT_1
 SYMBOLS

@@ -7,6 +7,7 @@
 #include <lowlat/abi/ioctl.h>
 #include <lowlat/abi/netlink.h>
 #include <lowlat/client.h>
+#include <lowlat/stripe.h>
 
 #define SIZE(name, size) _Static_assert(sizeof(struct name) == (size), #name)
 #define FIELD(name, field, offset, size)                                                           \
@@ -238,6 +239,16 @@ FIELD(lowlat_buffer, flags, 20, 4);
 FIELD(lowlat_buffer, answers, 24, 4);
 FIELD(lowlat_buffer, destination, 28, 4);
 FIELD(lowlat_buffer, sequence, 32, 4);
+
+SIZE(lowlat_stripe_info, 64);
+FIELD(lowlat_stripe_info, state, 0, 4);
+FIELD(lowlat_stripe_info, members, 4, 4);
+FIELD(lowlat_stripe_info, slots, 8, 4);
+FIELD(lowlat_stripe_info, slot_size, 12, 4);
+FIELD(lowlat_stripe_info, sent, 16, 8);
+FIELD(lowlat_stripe_info, confirmed, 24, 8);
+FIELD(lowlat_stripe_info, received, 32, 8);
+FIELD(lowlat_stripe_info, reserved, 40, 24);
 
 SIZE(lowlat_info, 64);
 FIELD(lowlat_info, state, 0, 4);
