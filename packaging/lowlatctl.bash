@@ -4,11 +4,13 @@
 
 _lowlatctl_choices() {
     local current=${COMP_WORDS[COMP_CWORD]} command=("${COMP_WORDS[0]}") help next
+    # In a list of devices or of a stripe's members: all before the item that is being typed.
+    local listed=${current%"${current##*,}"}
 
     case ${COMP_WORDS[COMP_CWORD - 1]} in
     --wire) echo hsb rc ud loop && return ;;
     --engine) echo kernel user application && return ;;
-    --device | --peer-device) ls /sys/class/infiniband; return ;;
+    --device | --peer-device) compgen -P "$listed" -W "$(ls /sys/class/infiniband)"; return ;;
     --direct) echo auto on off && return ;;
     --numbering) echo psn page && return ;;
     --wait) echo spin sleep && return ;;
@@ -29,7 +31,8 @@ _lowlatctl_choices() {
     elif [[ ${help,,} == *subcommands:* ]]; then
         sed -nE '/^subcommands:/I,$ s/^  ([a-z]+) .*/\1/p' <<<"$help"
     elif [[ $next -eq $COMP_CWORD && $help == *NAME* && ${command[*]: -1} != add ]]; then
-        "${command[0]}" channel list | awk '!NF { exit } NR > 1 { print $1 }'
+        [[ $help == *stripe* ]] || listed=
+        "${command[0]}" channel list | awk -v listed="$listed" '!NF { exit } NR > 1 { print listed $1 }'
     fi
 }
 

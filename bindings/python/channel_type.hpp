@@ -5,15 +5,16 @@
 #include "bindings/python/arguments.hpp"
 
 #include <deque>
+#include <functional>
 
 namespace lowlat::python::channel_type {
 
 using Type = NativeType<Session>;
 
 inline size_t receive_into(py::handle self, std::span<lowlat_message> messages, Timeout timeout) {
-    return static_cast<size_t>(
-        Type::in(self).wait(timeout, "a message", [&](lowlat_channel *handle, int64_t slice_ns) {
-            const int count = lowlat_receive(handle, messages.data(), messages.size(), slice_ns);
+    return static_cast<size_t>(Type::in(self).wait(
+        timeout, "a message", [&](const Attachment &attachment, int64_t slice_ns) {
+            const int count = attachment.receive(messages, slice_ns);
             return count == 0 ? -ETIMEDOUT : count;
         }));
 }
@@ -28,8 +29,7 @@ inline py::object receive(py::handle self, const Call &call) {
 inline py::list receive_many(py::handle self, Py_ssize_t most, py::handle timeout) {
     if (most < 1)
         throw std::invalid_argument("a batch has at least one message");
-    lowlat_info info{};
-    lowlat_get_info(Type::checked(self).use(), &info);
+    const lowlat_info info = Type::checked(self).use().info();
     std::vector<lowlat_message> messages(std::min<size_t>(static_cast<size_t>(most), info.slots));
     messages.resize(receive_into(self, messages, timeout_of(timeout)));
     py::list batch;
@@ -75,7 +75,7 @@ public:
         raw.reserve(buffers_.size());
         for (const ClaimedBuffer &buffer : buffers_)
             raw.push_back(buffer.raw);
-        detail::check(lowlat_send(Type::in(channel_).use(), raw.data(), raw.size()));
+        detail::check(Type::in(channel_).use().send(raw));
         for (ClaimedBuffer &buffer : buffers_)
             buffer.raw.data = nullptr;
         buffers_.clear();
@@ -96,8 +96,7 @@ private:
 // Every argument is checked before anything is sent.
 inline void send_many(py::handle self, const py::object &items, const py::object &reply_to,
                       py::handle timeout) {
-    lowlat_info info{};
-    lowlat_get_info(Type::checked(self).use(), &info);
+    const lowlat_info info = Type::checked(self).use().info();
     std::deque<Payload> payloads;
     for (const py::handle item : py::tuple(items))
         if (payloads.emplace_back(item).size() > info.largest_send)
@@ -123,9 +122,9 @@ inline py::object forward(py::handle self, const Call &call) {
     const auto [object, seconds] = call.parse(std::array{"message", "timeout"});
     const Timeout timeout = timeout_of(seconds);
     HeldMessage &message = message_of(self, object);
-    (void)message.use();
-    Type::in(self).wait(timeout, "room to send", [&](lowlat_channel *handle, int64_t slice_ns) {
-        return lowlat_forward(handle, &message.raw, slice_ns);
+    lowlat_channel *channel = message.use().channel("forward");
+    Type::in(self).wait(timeout, "room to send", [&](const Attachment &, int64_t slice_ns) {
+        return lowlat_forward(channel, &message.raw, slice_ns);
     });
     message.is_held = false;
     return py::none();
@@ -133,28 +132,38 @@ inline py::object forward(py::handle self, const Call &call) {
 
 inline void flush(py::handle self, py::handle timeout) {
     Session &session = Type::checked(self);
-    session.wait(timeout_of(timeout), "sends to leave", lowlat_flush);
+    session.wait(timeout_of(timeout), "sends to leave", std::mem_fn(&Attachment::flush));
 }
 
 inline py::list unconfirmed(py::handle self) {
     const Session &session = Type::checked(self);
     py::list numbers;
-    for (uint32_t number = 0; lowlat_unconfirmed(session.use(), &number, 1) == 1;)
+    for (uint32_t number = 0;
+         lowlat_unconfirmed(session.use().channel("unconfirmed"), &number, 1) == 1;)
         numbers.append(number);
     return numbers;
 }
 
 inline py::object info(py::handle self) {
-    lowlat_info info{};
-    lowlat_get_info(Type::checked(self).use(), &info);
+    const lowlat_info info = Type::checked(self).use().info();
     return py::module_::import("lowlat._values")
         .attr("info_of")(info.state, info.generation, info.wire, info.slots, info.slot_size,
                          info.largest_send, info.metadata != 0);
 }
 
+inline py::object stripe_info(py::handle self) {
+    lowlat_stripe *stripe = Type::checked(self).use().stripe();
+    if (stripe == nullptr)
+        return py::none();
+    lowlat_stripe_info info{};
+    lowlat_stripe_get_info(stripe, &info);
+    return py::module_::import("lowlat._values")
+        .attr("StripeInfo")(info.members, info.sent, info.confirmed, info.received);
+}
+
 inline bool ready_or_arm(py::handle self, bool to_send) {
-    return detail::check(lowlat_arm(Type::checked(self).use(),
-                                    to_send ? LOWLAT_WAIT_TX : LOWLAT_WAIT_RX)) != 0;
+    return detail::check(
+               Type::checked(self).use().arm(to_send ? LOWLAT_WAIT_TX : LOWLAT_WAIT_RX)) != 0;
 }
 
 inline py::object close(py::handle self, const Call & /*call*/) {
@@ -188,8 +197,9 @@ inline py::handle define() {
     Type::def("flush", flush, timeout);
     Type::def("unconfirmed", unconfirmed);
     Type::def("info", info);
+    Type::def("stripe_info", stripe_info);
     Type::def("ready_or_arm", ready_or_arm, py::arg("to_send") = false);
-    Type::def("fileno", [](py::handle self) { return lowlat_fd(Type::checked(self).use()); });
+    Type::def("fileno", [](py::handle self) { return Type::checked(self).use().fd(); });
     Type::def_property(
         "name", +[](Session &session) { return session.name(); });
     Type::def_property(

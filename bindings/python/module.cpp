@@ -27,8 +27,9 @@ PYBIND11_MODULE(_core, module) {
     module.attr("Channel") = channel_type::define();
     module.attr("Message") = slot_types::define_message();
     module.attr("Buffer") = slot_types::define_buffer();
-    module.def("open", open, "Attaches to a channel.", py::arg("name"), py::kw_only(),
-               py::arg("sleep") = false, py::arg("keep_hot") = false, py::arg("standby") = false);
+    module.def("open", open, "Attaches to a channel, or to a stripe such as 'a,b'.",
+               py::arg("name"), py::kw_only(), py::arg("sleep") = false,
+               py::arg("keep_hot") = false, py::arg("standby") = false);
     module.def("read_record", read_record);
 }
 

@@ -48,12 +48,14 @@ Session::Session(const std::string &name, unsigned flags)
     int result = -EINTR;
     while (result == -EINTR) {
         check_signals();
-        without_gil([&] { result = lowlat_open(name_.c_str(), flags, &handle_); });
+        without_gil([&] { result = attachment_.open(name_, flags); });
     }
     detail::check(result);
-    size_t size = 0;
-    void *memory = lowlat_memory(handle_, &size);
-    views_.emplace(memory, size);
+    while (const lowlat_channel *channel = attachment_.part(views_.size())) {
+        size_t size = 0;
+        void *memory = lowlat_memory(channel, &size);
+        views_.emplace_back(memory, size);
+    }
     all_sessions().insert(this);
     is_open_ = true;
 }
@@ -67,17 +69,29 @@ void Session::leave_all_to_parent() {
     for (Session *session : all_sessions()) {
         session->is_open_ = false;
         session->in_slice_ = false;
-        session->views_->replace_in_child();
+        for (Views &views : session->views_)
+            views.replace_in_child();
     }
 }
 
 void Session::close() {
     is_open_ = false;
     await_slice();
-    if (viewers_ == 0)
-        views_->unmap();
-    if (views_->keep_copy())
-        lowlat_close(std::exchange(handle_, nullptr));
+    bool is_needed = false;
+    for (Views &views : views_) {
+        if (viewers_ == 0)
+            views.unmap();
+        is_needed |= !views.keep_copy();
+    }
+    if (!is_needed)
+        attachment_.close();
+}
+
+void *Session::address_to_view(const void *bytes) const {
+    for (const Views &views : views_)
+        if (void *address = views.address_of(bytes))
+            return address;
+    throw std::logic_error("a slot is outside its channel's memory");
 }
 
 void Session::remove_viewer() {

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: MIT
-// An open channel, made safe for any Python thread at any time.
+// An open channel or stripe, made safe for any Python thread at any time.
 //
 // libclient allows one thread at a time, and the GIL sees to that. A wait lets go of the GIL for a
 // short slice. Whoever then takes the GIL waits for the end of that slice before using the channel,
 // and the next slice cannot begin until the GIL is free again.
 #pragma once
 
+#include "bindings/python/attachment.hpp"
 #include "bindings/python/views.hpp"
 
-#include <lowlat/client.hpp>
-
 #include <atomic>
+#include <deque>
 #include <optional>
 
 namespace lowlat::python {
@@ -43,13 +43,13 @@ public:
     void close();
 
     // Good until Python code next runs. It throws std::invalid_argument if the channel is closed.
-    [[nodiscard]] lowlat_channel *use() const {
+    [[nodiscard]] const Attachment &use() const {
         if (!is_open_ || in_slice_.load(std::memory_order_acquire)) [[unlikely]]
             await_slice_or_refuse();
-        return handle_;
+        return attachment_;
     }
 
-    // Repeats attempt(channel, timeout_ns) while it gives -ETIMEDOUT, and returns what it then
+    // Repeats attempt(attachment, timeout_ns) while it gives -ETIMEDOUT, and returns what it then
     // gives. It throws Error for a failure, and at the time-out.
     template <typename Attempt> int wait(Timeout timeout, const char *awaited, Attempt attempt) {
         int result = attempt(use(), 0);
@@ -57,10 +57,10 @@ public:
         while (result == -ETIMEDOUT || result == -EINTR) {
             check_signals();
             const int64_t slice_ns = next_slice_ns(timeout, started, awaited);
-            lowlat_channel *channel = use();
+            const Attachment &attachment = use();
             in_slice_.store(true, std::memory_order_relaxed);
             without_gil([&] {
-                result = attempt(channel, slice_ns);
+                result = attempt(attachment, slice_ns);
                 in_slice_.store(false, std::memory_order_release);
             });
         }
@@ -71,7 +71,8 @@ public:
     // view back at once, and rely on its reference to the object.
     void add_viewer() { viewers_++; }
     void remove_viewer();
-    [[nodiscard]] const Views &views() const { return *views_; }
+    // Where a view finds those bytes of a channel's memory.
+    [[nodiscard]] void *address_to_view(const void *bytes) const;
 
 private:
     using Clock = std::chrono::steady_clock;
@@ -84,8 +85,8 @@ private:
 
     std::string name_;
     Timeout slice_;
-    lowlat_channel *handle_ = nullptr;
-    std::optional<Views> views_;
+    Attachment attachment_;
+    std::deque<Views> views_; // for each of its channels
     size_t viewers_ = 0;
     bool is_open_ = false;
     std::atomic<bool> in_slice_ = false;

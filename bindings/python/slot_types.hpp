@@ -31,13 +31,13 @@ template <typename T> std::vector<PyType_Slot> as_bytes() {
 
 inline py::object overrun(py::handle self, const Call & /*call*/) {
     const HeldMessage &message = MessageType::in(self);
-    return py::bool_(lowlat_overrun(message.use(), &message.raw) != 0);
+    return py::bool_(message.use().overrun(message.raw));
 }
 
 inline py::object metadata(py::handle self) {
     const HeldMessage &message = MessageType::checked(self);
     lowlat_metadata metadata{};
-    detail::check(lowlat_get_metadata(message.use(), &message.raw, &metadata));
+    detail::check(lowlat_get_metadata(message.use().channel("metadata"), &message.raw, &metadata));
     return py::module_::import("lowlat._values")
         .attr("Metadata")(metadata.flags, metadata.psn, metadata.crc, metadata.frame_number,
                           metadata.bytes_written, metadata.frame_seconds, metadata.frame_ns,
@@ -46,14 +46,14 @@ inline py::object metadata(py::handle self) {
 
 inline bool crc_matches(py::handle self) {
     const HeldMessage &message = MessageType::checked(self);
-    const int result = lowlat_check_crc(message.use(), &message.raw);
+    const int result = lowlat_check_crc(message.use().channel("crc_matches"), &message.raw);
     return result != -EBADMSG && detail::check(result) == 0;
 }
 
 inline py::tuple sender(py::handle self) {
     const HeldMessage &message = MessageType::checked(self);
     lowlat_address address{};
-    detail::check(lowlat_sender(message.use(), &message.raw, &address));
+    detail::check(lowlat_sender(message.use().channel("sender"), &message.raw, &address));
     in6_addr ip{};
     std::memcpy(&ip, address.gid, sizeof(ip));
     std::array<char, INET6_ADDRSTRLEN> text{};
@@ -104,7 +104,7 @@ inline py::object send(py::handle self, const Call &call) {
 inline void address_to(py::handle self, const std::string &ip, uint32_t qpn) {
     ClaimedBuffer &buffer = BufferType::checked(self);
     const lowlat_address address = parse_address(ip, qpn);
-    detail::check(lowlat_address_to(buffer.use(), &buffer.raw, &address));
+    detail::check(lowlat_address_to(buffer.use().channel("address_to"), &buffer.raw, &address));
 }
 
 inline py::handle define_buffer() {

@@ -25,7 +25,7 @@ protected:
                   bool read_only) {
         if (!std::exchange(was_viewed_, true))
             session().add_viewer();
-        return PyBuffer_FillInfo(view, self, session().views().address_of(bytes),
+        return PyBuffer_FillInfo(view, self, session().address_to_view(bytes),
                                  static_cast<Py_ssize_t>(size), read_only ? 1 : 0, flags);
     }
 
@@ -40,7 +40,7 @@ public:
     ~HeldMessage() { release(); }
 
     // These two throw if the message was released or its channel closed.
-    [[nodiscard]] lowlat_channel *use() const {
+    [[nodiscard]] const Attachment &use() const {
         if (!is_held)
             throw std::invalid_argument("the message was released");
         return session().use();
@@ -53,7 +53,7 @@ public:
 
     void release() {
         if (std::exchange(is_held, false) && session().is_open())
-            lowlat_release(session().use(), &raw, 1);
+            session().use().release(raw);
     }
 
     lowlat_message raw;
@@ -65,14 +65,21 @@ public:
     // Waits for a slot, for a reply to `request` or, if that is null, for a message of its own.
     ClaimedBuffer(py::handle channel, const lowlat_message *request, Timeout timeout)
         : Slot(channel) {
-        session().wait(timeout, "room to send", [&](lowlat_channel *handle, int64_t slice_ns) {
-            return lowlat_claim(handle, request, &raw, slice_ns);
-        });
+        // A stripe sends in the order of its claims. After a wait, another thread may run first and
+        // send, so a claim that was made without the GIL is made again with it.
+        const auto claim = [&](const Attachment &attachment, int64_t slice_ns) {
+            const int result = attachment.claim(request, raw, slice_ns);
+            if (slice_ns != 0 && attachment.stripe() != nullptr)
+                attachment.discard(raw);
+            return result;
+        };
+        while (raw.data == nullptr)
+            session().wait(timeout, "room to send", claim);
     }
     ~ClaimedBuffer() { release(); }
 
     // These two throw if the buffer was sent or discarded, or its channel closed.
-    [[nodiscard]] lowlat_channel *use() const {
+    [[nodiscard]] const Attachment &use() const {
         if (raw.data == nullptr)
             throw std::invalid_argument("the buffer was sent or discarded");
         return session().use();
@@ -90,13 +97,13 @@ public:
 
     // Returns the send's number.
     uint32_t send() {
-        detail::check(lowlat_send(use(), &raw, 1));
+        detail::check(use().send({&raw, 1}));
         return raw.sequence;
     }
 
     void release() {
         if (raw.data != nullptr && session().is_open())
-            lowlat_discard(session().use(), &raw);
+            session().use().discard(raw);
     }
 
     lowlat_buffer raw{};

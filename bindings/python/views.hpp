@@ -19,9 +19,11 @@ public:
     Views &operator=(Views &&) = delete;
     ~Views();
 
-    // Where a view finds those bytes of the channel's memory.
+    // Where a view finds those bytes of the channel's memory; null if they are elsewhere.
     [[nodiscard]] void *address_of(const void *bytes) const {
-        return base_ + (static_cast<const uint8_t *>(bytes) - memory_);
+        const auto offset =
+            reinterpret_cast<uintptr_t>(bytes) - reinterpret_cast<uintptr_t>(memory_);
+        return offset < size_ ? base_ + offset : nullptr;
     }
 
     // Gives the views a private copy. Returns false if they still need the channel to stay open.

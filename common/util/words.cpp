@@ -43,6 +43,13 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
     return pieces;
 }
 
+std::vector<std::string> list_items(std::string_view list) {
+    std::vector<std::string> items(count_any(list, ",") + 1);
+    for (std::string &item : items)
+        item = take(list, ',');
+    return items;
+}
+
 std::string_view after(std::string_view text, std::string_view marker) {
     const size_t at = text.find(marker);
     return at == std::string_view::npos ? "" : trim(text.substr(at + marker.size()));

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -18,6 +19,9 @@ std::string_view take(std::string_view &text, char separator);
 
 // The pieces between any of `separators`, without the empty ones.
 std::vector<std::string_view> split(std::string_view text, std::string_view separators = " \t\n");
+
+// The items of a list such as "a,b", with the empty ones. Empty text is one empty item.
+std::vector<std::string> list_items(std::string_view list);
 
 // What follows the first `marker`, trimmed; empty if there is none.
 std::string_view after(std::string_view text, std::string_view marker);

@@ -30,6 +30,8 @@ struct Arguments {
     std::optional<uint64_t> interval_ns;
     std::optional<uint64_t> budget_ns;
     std::optional<uint64_t> snap_length;
+
+    [[nodiscard]] bool names_stripe() const { return name.find(',') != std::string::npos; }
 };
 
 class DaemonClient;

@@ -2,6 +2,7 @@
 // lowlatctl's command line.
 #include "common/util/command_line.hpp"
 #include "common/util/units.hpp"
+#include "common/util/words.hpp"
 #include "tools/bench/command/flags.hpp"
 #include "tools/ctl/commands.hpp"
 #include "tools/ctl/host_flags.hpp"
@@ -32,8 +33,8 @@ public:
         try {
             if (!parse_command_line(app_, argc, argv))
                 return 0;
-            if (named_)
-                check_channel_name(arguments_.name);
+            for (const std::string &name : names_)
+                check_channel_name(name);
             return chosen_();
         } catch (const SettingFailure &failure) {
             throw Failure(Cause::invalid, "{}: {}", flag_for(failure.key()), failure.problem());
@@ -52,7 +53,14 @@ private:
     CLI::Option *add_name(CLI::App *command) {
         return command->add_option("NAME", arguments_.name, "The channel")
             ->type_name("")
-            ->each([this](const std::string &) { named_ = true; });
+            ->each([this](const std::string &name) { names_ = {name}; });
+    }
+
+    void add_name_or_stripe(CLI::App *command) {
+        command->add_option("NAME", arguments_.name, "The channel, or a stripe such as a,b")
+            ->type_name("")
+            ->required()
+            ->each([this](const std::string &list) { names_ = sys::list_items(list); });
     }
 
     void add_json(CLI::App *command) { command->add_flag("--json", arguments_.json, "Print JSON"); }
@@ -205,12 +213,12 @@ private:
 
     void add_send_and_recv() {
         auto *sender = add_command(app_, "send", "Send each line of standard input", send);
-        add_name(sender)->required();
+        add_name_or_stripe(sender);
         sender->add_flag("--raw", arguments_.raw, "Send slot-sized blocks instead of lines");
         add_words(sender, peer_words().first(2));
 
         auto *receiver = add_command(app_, "recv", "Print each message as a line", recv);
-        add_name(receiver)->required();
+        add_name_or_stripe(receiver);
         receiver->add_flag("--raw", arguments_.raw, "Write the bytes alone");
         receiver
             ->add_flag("--sender", arguments_.show_sender,
@@ -222,7 +230,7 @@ private:
 
     CLI::App app_{"Controls and watches lowlat's channels.", "lowlatctl"};
     Arguments arguments_;
-    bool named_ = false;
+    std::vector<std::string> names_;
     Chosen chosen_;
 };
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
+#include "common/util/words.hpp"
 #include "tools/ctl/commands.hpp"
 
-#include <lowlat/client.hpp>
+#include <lowlat/stripe.hpp>
 
 #include <cstdio>
 #include <cstring>
@@ -27,30 +28,32 @@ std::optional<std::string> read_message(bool raw, size_t most) {
     return message;
 }
 
-class Sender {
+void require_up(const std::string &name, const lowlat_info &info) {
+    if (info.state != LOWLAT_STATE_UP)
+        throw Failure(Cause::failed,
+                      "channel '{0}' is {1}, not up; see: lowlatctl channel show {0}", name,
+                      state_name(info.state));
+}
+
+void refuse_destination(const Arguments &arguments, const lowlat_info &info) {
+    if (Peer::from_words(arguments.words) && info.wire != LOWLAT_WIRE_UD)
+        throw SettingFailure("peer", "only on ud can a message go elsewhere; leave it out");
+}
+
+class ChannelSender {
 public:
-    explicit Sender(const Arguments &arguments)
+    static constexpr const char *kind = "channel";
+
+    explicit ChannelSender(const Arguments &arguments)
         : name_(arguments.name), destination_(Peer::from_words(arguments.words)),
           channel_(Channel::open(name_, LOWLAT_SLEEP)), info_(channel_.info()) {
-        if (destination_ && info_.wire != LOWLAT_WIRE_UD)
-            throw SettingFailure("peer", "only on ud can a message go elsewhere; leave it out");
-        if (info_.state != LOWLAT_STATE_UP)
-            throw Failure(Cause::failed,
-                          "channel '{0}' is {1}, not up; see: lowlatctl channel show {0}", name_,
-                          state_name(info_.state));
+        refuse_destination(arguments, info_);
+        require_up(name_, info_);
     }
 
-    [[nodiscard]] size_t largest() const { return info_.largest_send; }
+    [[nodiscard]] lowlat_info info() const { return info_; }
 
     void send(const std::string &message) {
-        if (message.size() > largest()) {
-            finish();
-            throw Failure(Cause::failed,
-                          "line {} is longer than the {}-byte {} of channel '{}'; the {} before "
-                          "it were sent; --raw would cut the input into blocks",
-                          sent_ + 1, largest(), largest() < info_.slot_size ? "path MTU" : "slots",
-                          name_, sent_);
-        }
         Buffer buffer = claim();
         std::memcpy(buffer.bytes().data(), message.data(), message.size());
         if (destination_)
@@ -117,14 +120,57 @@ private:
     uint32_t next_number_ = 0;
 };
 
+// A stripe stops by itself at a failure, and says what was confirmed.
+class StripeSender {
+public:
+    static constexpr const char *kind = "stripe";
+
+    explicit StripeSender(const Arguments &arguments)
+        : stripe_(Stripe::open(arguments.name, LOWLAT_SLEEP)) {
+        refuse_destination(arguments, info());
+        size_t place = 0;
+        for (const std::string &name : sys::list_items(arguments.name))
+            require_up(name, stripe_.member_info(place++));
+    }
+
+    [[nodiscard]] lowlat_info info() const { return stripe_.member_info(0); }
+
+    void send(const std::string &message) {
+        Stripe::Buffer buffer = stripe_.claim();
+        std::ranges::copy(std::as_bytes(std::span(message)), buffer.bytes().begin());
+        buffer.send(message.size());
+    }
+
+    void finish() { stripe_.flush(); }
+
+private:
+    Stripe stripe_;
+};
+
+template <typename Sender> int send_input(const Arguments &arguments) {
+    Sender sender(arguments);
+    const lowlat_info info = sender.info();
+    const size_t largest = info.largest_send;
+    for (uint64_t sent = 0; const auto message = read_message(arguments.raw, largest); sent++) {
+        if (message->size() > largest) {
+            sender.finish();
+            throw Failure(Cause::failed,
+                          "line {} is longer than the {}-byte {} of {} '{}'; the {} before it were "
+                          "sent; --raw would cut the input into blocks",
+                          sent + 1, largest, largest < info.slot_size ? "path MTU" : "slots",
+                          Sender::kind, arguments.name, sent);
+        }
+        sender.send(*message);
+    }
+    sender.finish();
+    return 0;
+}
+
 } // namespace
 
 int send(const Arguments &arguments) {
-    Sender sender(arguments);
-    while (const auto message = read_message(arguments.raw, sender.largest()))
-        sender.send(*message);
-    sender.finish();
-    return 0;
+    return arguments.names_stripe() ? send_input<StripeSender>(arguments)
+                                    : send_input<ChannelSender>(arguments);
 }
 
 } // namespace lowlat

@@ -12,7 +12,7 @@ released, sent or closed raises ValueError.
 from ._core import Buffer, Channel, Message, open, release
 from ._daemon import channels, histogram, misses, stats
 from ._records import Kind, Record, read_record
-from ._values import Info, Metadata
+from ._values import Info, Metadata, StripeInfo
 
 __version__ = release
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "Message",
     "Metadata",
     "Record",
+    "StripeInfo",
     "channels",
     "histogram",
     "misses",

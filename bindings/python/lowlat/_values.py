@@ -18,6 +18,15 @@ class Info(NamedTuple):
     metadata: bool
 
 
+class StripeInfo(NamedTuple):
+    """Messages since the stripe was opened. The first `confirmed` of those sent are at the peer."""
+
+    members: int
+    sent: int
+    confirmed: int
+    received: int
+
+
 class Metadata(NamedTuple):
     """What a Sensor Bridge says of a frame. Its times are on its own clock."""
 
