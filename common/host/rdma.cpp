@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "common/host/rdma.hpp"
 
-#include "common/host/files.hpp"
 #include "common/host/verbs_name.hpp"
 #include "common/util/failure.hpp"
+#include "common/util/units.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -96,6 +96,35 @@ std::vector<std::string> rdma_devices() {
     std::erase(names, "");
     std::ranges::sort(names);
     return names;
+}
+
+std::string device_without_port(const std::string &name, const sys::Files &files) {
+    const std::string folder = "/sys/class/infiniband";
+    const auto devices = files.list(folder);
+    const size_t separator = name.find_last_of(":/");
+    // A device can be renamed to something with a colon.
+    if (separator == std::string::npos || std::ranges::find(devices, name) != devices.end())
+        return name;
+
+    std::string device = name.substr(0, separator);
+    const auto port = parse_number(name.substr(separator + 1));
+    if (device.empty() || !port)
+        throw Failure(Cause::invalid,
+                      "{} is not a device or a port; use a name such as mlx5_0, mlx5_0:1 or "
+                      "mlx5_0/1",
+                      quote(name));
+    if (*port == rdma_port)
+        return device;
+    if (std::ranges::find(devices, device) != devices.end()) {
+        const auto ports = files.list(fmt::format("{}/{}/ports", folder, device));
+        if (std::ranges::find(ports, std::to_string(*port)) == ports.end())
+            throw Failure(Cause::invalid, "RDMA device {} has no port {}; `rdma link` shows: {}/{}",
+                          quote(device), *port, printable(device), fmt::join(ports, ", "));
+    }
+    throw Failure(Cause::invalid,
+                  "lowlat cannot use port {} of {}, only port {}; a ConnectX shows each of its "
+                  "ports as a device of its own",
+                  *port, quote(device), rdma_port);
 }
 
 std::string choose_device(const std::string &wanted, const std::vector<std::string> &devices) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/config/address.hpp"
+#include "common/host/files.hpp"
 #include "common/util/handle.hpp"
 
 #include <infiniband/verbs.h>
@@ -23,6 +24,10 @@ struct Gid {
 };
 
 std::vector<std::string> rdma_devices();
+
+// The device of "mlx5_0", "mlx5_0:1" or "mlx5_0/1", which need not exist. It throws for a port that
+// the device lacks or that lowlat cannot use.
+std::string device_without_port(const std::string &name, const sys::Files &files = {});
 
 // `wanted` if it exists or, if that is empty, the only device. Otherwise it throws.
 std::string choose_device(const std::string &wanted, const std::vector<std::string> &devices);
