@@ -156,4 +156,17 @@ std::vector<double> bandwidth_ceilings(const Topology &topology) {
     return ceilings;
 }
 
+std::optional<double> ceiling_through(Host host, const std::vector<std::string> &devices) {
+    for (Device &device : host.devices)
+        device.role = Role::other;
+    for (const RdmaPort &port : host.ports)
+        if (std::ranges::find(devices, port.name) != devices.end())
+            host.devices[port.device].role = Role::nic;
+    const Topology topology(host);
+    const auto ceilings = bandwidth_ceilings(topology);
+    if (ceilings.empty() || ceilings.size() != topology.nics().size())
+        return std::nullopt;
+    return ceilings.back();
+}
+
 } // namespace lowlat::doctor

@@ -36,4 +36,7 @@ bool has_folded_cards(const Topology &topology);
 // The most that the links allow through the best 1, 2, ... NICs, in Gb/s each way.
 std::vector<double> bandwidth_ceilings(const Topology &topology);
 
+// The same through all of these RDMA devices, to the host's memory. Nothing if one is unknown.
+std::optional<double> ceiling_through(Host host, const std::vector<std::string> &devices);
+
 } // namespace lowlat::doctor

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 add_executable(host-tools
-    doctor_budget_test.cpp doctor_files_test.cpp doctor_live_test.cpp doctor_nccl_test.cpp
+    ceiling_test.cpp doctor_budget_test.cpp doctor_files_test.cpp doctor_live_test.cpp doctor_nccl_test.cpp
     doctor_pastes_test.cpp doctor_reports_test.cpp fake_host.cpp tune_test.cpp ../../fuzz/doctor.cpp)
 set_source_files_properties(doctor_reports_test.cpp PROPERTIES
     COMPILE_DEFINITIONS REPORTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/reports")
