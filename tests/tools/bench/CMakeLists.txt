@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: MIT
-add_executable(bench-logic measure_test.cpp pacer_test.cpp report_test.cpp)
+add_executable(bench-logic lanes_test.cpp measure_test.cpp pacer_test.cpp report_test.cpp)
 target_compile_options(bench-logic PRIVATE -O0)
 target_link_libraries(bench-logic PRIVATE lowlat-bench Catch2::Catch2WithMain)
 add_test(NAME bench-logic COMMAND bench-logic)

@@ -77,6 +77,14 @@ refused 2 'excludes' latency --json --csv
 refused 2 'excludes' latency --compare --engine user
 refused 2 '--reflect: the loop wire has no network' latency --wire loop --reflect
 refused 2 'there is no application' latency --reflect --application-cpu 0
+refused 2 "--wire: 'rc' is not valid; use hsb or loop" latency --wire rc
+refused 2 "--device: 'a,,b' is not valid" rate --device a,,b
+refused 2 'only bench rate and bench bandwidth take several' rate --wire hsb --device a --device b
+refused 2 '--peer-device: it names 1, and --device 2' rate --device a,b --peer-device c
+refused 2 '17 are too many' rate --device "$(seq -s, 17)"
+refused 2 'only the hsb wire' rate --wire rc --engine plain
+refused 2 'a datagram has at most 4096 bytes' bandwidth --wire ud --sizes 4097
+refused 2 "lowlat cannot use port 2 of 'none'" bandwidth --wire rc --device none:2
 refused 2 'cannot run on CPU 8000' latency "${loop[@]}" --cpu 8000
 refused 2 "--svg: cannot write 'missing/tail.svg'" latency --svg missing/tail.svg
 refused 2 'Is a directory' latency --svg .

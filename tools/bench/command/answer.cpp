@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-// lowlatctl bench answer: the answering side of the hsb wire. It cleans up when its input ends.
+// lowlatctl bench answer: the answering side of every wire but loop. It cleans up when its input
+// ends.
+#include "common/util/words.hpp"
 #include "tools/bench/command/machine.hpp"
 #include "tools/bench/command/options.hpp"
 #include "tools/bench/command/temporary_channels.hpp"
@@ -29,8 +31,16 @@ public:
             return open(read_setup(request));
         if (verb == "look")
             return to_fields(look());
+        if (verb == "describe-lane")
+            return to_fields(describe_lane_end(sys::list_items(request.text("devices")), {}));
+        if (verb == "open-lane")
+            return open_lane(request);
         if (verb == "connect")
             connect({request.address("address"), request.number("qpn"), 0});
+        else if (verb == "connect-lane")
+            channels().connect(
+                {request.address("address"), request.number("qpn"), 0, request.number("mtu")},
+                request.number("lane"));
         else if (verb == "close")
             close();
         else
@@ -74,9 +84,7 @@ private:
             loop_.emplace(place_.device, setup.size, slots_for(setup.size), setup.batch);
             return describe(loop_->target(), {"verbs", std::nullopt, ""});
         }
-        if (!channels_)
-            channels_.emplace();
-        ChannelInfo info = channels_->add(setup, place_);
+        ChannelInfo info = channels().add(setup, place_);
         // This one makes the queue pair, and spins where a poller would.
         if (info.engine == own_engine) {
             echo_.emplace(Channel::open(TemporaryChannels::measured), cpus_.poller.value_or(0),
@@ -86,6 +94,16 @@ private:
         return describe(fpga::target_of(info),
                         {info.datapath.value_or("verbs"), info.blueflame, info.datapath_text()});
     }
+
+    Fields open_lane(const Fields &request) {
+        Settings place =
+            lane_place(request.text("wire"), request.text("device"), request.number("cpu"));
+        place.reflect = true;
+        return Fields().set(
+            "qpn", channels().add_lane(request.number("lane"), read_setup(request), place).qpn);
+    }
+
+    TemporaryChannels &channels() { return channels_ ? *channels_ : channels_.emplace(); }
 
     void connect(const Peer &peer) {
         if (loop_ && !plain_) {

@@ -4,6 +4,7 @@
 #include "common/config/settings.hpp"
 #include "common/host/cpu_set.hpp"
 #include "common/util/units.hpp"
+#include "common/util/words.hpp"
 #include "tools/bench/command/options.hpp"
 
 #include <CLI/CLI.hpp>
@@ -51,6 +52,18 @@ private:
         });
     }
 
+    // A flag that is given again adds to the list.
+    void add_devices(const char *flag, std::string &list, const char *help) {
+        add(flag, "D", help, "names that `rdma link` shows, such as mlx5_0 or mlx5_0/1,mlx5_1/1",
+            [&list](const std::string &text) {
+                list += (list.empty() ? "" : ",") + text;
+                return std::ranges::none_of(sys::list_items(text), [](const std::string &name) {
+                    return sys::trim(name).empty();
+                });
+            })
+            ->trigger_on_parse();
+    }
+
     CLI::Option *add_choice(const char *flag, const char *type, std::string &value,
                             const std::vector<std::string> &choices, const char *help) {
         return add(flag, type, help, fmt::format("{}", fmt::join(choices, " or ")),
@@ -93,8 +106,12 @@ private:
     }
 
     void add_contenders() {
-        add_choice("--wire", "W", options_.wire, {"hsb", "loop"},
-                   "hsb, or loop for no NIC (default: hsb, if it can run)");
+        if (options_.plan.measure == Measure::latency)
+            add_choice("--wire", "W", options_.wire, {"hsb", "loop"},
+                       "hsb, or loop for no NIC (default: hsb, if it can run)");
+        else
+            add_choice("--wire", "W", options_.wire, {"hsb", "rc", "ud", "loop"},
+                       "hsb, rc, ud, or loop for no NIC (default: hsb, or rc for several devices)");
         auto *engine = add_choice(
             "--engine", "E", options_.engine, {"kernel", "user", "application", "plain"},
             "kernel, user, application, or plain libibverbs (default: kernel, else user)");
@@ -104,10 +121,10 @@ private:
     }
 
     void add_places() {
-        constexpr const char *device = "a name that `rdma link` shows, such as mlx5_0";
         constexpr uint32_t last_cpu = sys::most_cpus - 1;
-        add_text("--device", "D", options_.device, device, "RDMA device that answers");
-        add_text("--peer-device", "D", options_.peer_device, device, "RDMA device that sends");
+        add_devices("--device", options_.device, "RDMA device that answers; on rc and ud, a list");
+        add_devices("--peer-device", options_.peer_device,
+                    "RDMA device that sends; one for each that answers");
         add_text("--via", "COMMAND", options_.via, "a command such as 'ssh root@host'",
                  "Answer on another host, through a command such as 'ssh root@host'");
         add_number("--cpu", options_.cpu, 0, last_cpu, "The poller's CPU");
@@ -129,7 +146,7 @@ private:
                  "How long to measure each row (default: 1s)");
         add_number("--rounds", plan.rounds, 1, 1000,
                    "Turns for each row (default: 12 with --compare)");
-        add_number("--window", plan.window, 1, 512, "Most messages unanswered");
+        add_number("--window", plan.window, 1, 512, "Most messages unanswered, for each NIC");
         add_time("--timeout", plan.timeout_ns, millisecond, 3600 * second,
                  "When a reply counts as lost (default: 2s)");
     }

@@ -4,8 +4,12 @@
 #include "common/host/files.hpp"
 #include "common/host/rdma.hpp"
 #include "tools/bench/command/temporary_channels.hpp"
+#include "tools/doctor/ceilings.hpp"
+#include "tools/doctor/live.hpp"
+#include "tools/fpga/queue_pair.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <future>
 
@@ -55,7 +59,7 @@ std::vector<std::string> working_devices(const std::optional<Address> &peer) {
 std::string choose_working_device(const std::string &wanted, const std::optional<Address> &peer) {
     const auto all = rdma_devices();
     if (!wanted.empty() || all.empty())
-        return choose_device(wanted, all);
+        return choose_device(device_without_port(wanted), all);
     const auto working = working_devices(peer);
     if (working.empty())
         throw Failure(
@@ -63,6 +67,18 @@ std::string choose_working_device(const std::string &wanted, const std::optional
             "no RDMA device has a link and a RoCEv2 address{}; see: rdma link; ip address",
             peer ? " that can reach " + peer->text() : "");
     return working.front();
+}
+
+LaneEnd describe_lane_end(std::vector<std::string> devices, const std::optional<Address> &peer) {
+    static const doctor::Host host = doctor::read_devices(sys::Files(), doctor::real_probes());
+    const std::string &device = devices.back() = choose_working_device(devices.back(), peer);
+    const auto gbps = doctor::ceiling_through(host, devices);
+    return {device,
+            verbs::choose_gid(device, peer).address,
+            read_rdma_port(device).mtu,
+            is_soft_roce(device),
+            usable_cpus(device, cpus_of_other_channels()),
+            gbps ? std::optional<uint64_t>(std::llround(*gbps * 1000)) : std::nullopt};
 }
 
 // Only rxe names the network device beneath it there.

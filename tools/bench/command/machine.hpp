@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/config/address.hpp"
-#include "tools/bench/measure/placement.hpp"
+#include "tools/bench/measure/protocol.hpp"
 
 #include <atomic>
 
@@ -15,8 +15,12 @@ const std::atomic<bool> &stop_on_signals();
 // Those with an active port and an address: real NICs first, then the nearest to `peer`.
 std::vector<std::string> working_devices(const std::optional<Address> &peer);
 
-// `wanted`, or if that is empty the best that works. Otherwise it throws.
+// `wanted`, which may name a port too, or if that is empty the best that works. Otherwise it
+// throws.
 std::string choose_working_device(const std::string &wanted, const std::optional<Address> &peer);
+
+// The last of `devices`, as a lane's end with the others before it.
+LaneEnd describe_lane_end(std::vector<std::string> devices, const std::optional<Address> &peer);
 
 bool is_soft_roce(const std::string &device);
 bool cpus_are_emulated();

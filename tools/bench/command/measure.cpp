@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 // lowlatctl bench latency, rate and bandwidth.
+#include "common/util/words.hpp"
 #include "tools/bench/command/stages.hpp"
 #include "tools/bench/report/report.hpp"
 #include "tools/ctl/daemon_client.hpp"
 #include "tools/fpga/queue_pair.hpp"
+
+#include <lowlat/stripe.h>
 
 #include <filesystem>
 #include <fstream>
@@ -12,7 +15,7 @@
 namespace lowlat::bench {
 namespace {
 
-// The first flag given that only the hsb wire has a use for.
+// The first flag given that the loop wire has no use for.
 const char *flag_for_hsb(const Options &options) {
     for (const auto &[given, flag] :
          {std::pair(!options.via.empty(), "--via"), std::pair(!options.device.empty(), "--device"),
@@ -42,6 +45,39 @@ void refuse_contradictions(const Options &options) {
     if (options.engine == plain && options.plan.idle_channels != std::vector{0U})
         throw Failure(Cause::invalid, "--idle-channels: the plain loop has no channels; use "
                                       "--engine kernel or user");
+}
+
+// Several devices imply rc, and lanes imply reflection.
+void plan_lanes(Options &options) {
+    const size_t nics = sys::list_items(options.device).size();
+    const size_t peers = sys::list_items(options.peer_device).size();
+    if (!options.peer_device.empty() && peers != nics)
+        throw Failure(Cause::invalid,
+                      "--peer-device: it names {}, and --device {}; give one for each, in the same "
+                      "order",
+                      peers, options.device.empty() ? 0 : nics);
+    if (nics > LOWLAT_STRIPE_MAX_MEMBERS)
+        throw Failure(Cause::invalid, "--device: {} are too many; use at most {}", nics,
+                      LOWLAT_STRIPE_MAX_MEMBERS);
+    if (nics > 1 && options.wire.empty() && options.plan.measure != Measure::latency)
+        options.wire = "rc";
+    if (nics > 1 && !has_lanes(options.wire))
+        throw Failure(Cause::invalid, "--device: only bench rate and bench bandwidth take several, "
+                                      "with --wire rc or ud");
+    if (!has_lanes(options.wire))
+        return;
+
+    if (options.engine == plain || options.engine == own_engine)
+        throw Failure(Cause::invalid, "--engine {}: it has only the hsb wire; use kernel or user",
+                      options.engine);
+    if (options.application_cpu)
+        throw Failure(Cause::invalid, "--application-cpu: on {} the pollers answer; leave it out",
+                      options.wire);
+    if (options.wire == "ud" && std::ranges::max(options.plan.sizes) > LOWLAT_MAX_DATAGRAM)
+        throw Failure(Cause::invalid, "--sizes: a datagram has at most {} bytes; use --wire rc",
+                      LOWLAT_MAX_DATAGRAM);
+    options.plan.nics = static_cast<uint32_t>(nics);
+    options.reflect = true;
 }
 
 // Before the run, which may be long; but what is there stays until there is a plot to replace it.
@@ -113,10 +149,15 @@ private:
     bool shown_ = isatty(STDERR_FILENO) != 0;
 };
 
+std::unique_ptr<Stage> make_stage(const Options &options, const std::atomic<bool> &stop) {
+    if (has_lanes(options.wire))
+        return make_lanes_stage(options, stop);
+    return options.wire == "hsb" ? make_hsb_stage(options, stop) : make_loop_stage(options);
+}
+
 Result run(const Options &options) {
     const auto &stop = stop_on_signals();
-    const auto stage =
-        options.wire == "hsb" ? make_hsb_stage(options, stop) : make_loop_stage(options);
+    const auto stage = make_stage(options, stop);
     // Otherwise each sleep may last 50 us longer than asked.
     prctl(PR_SET_TIMERSLACK, 1);
     const ClockQuality clock = examine_clock();
@@ -130,6 +171,7 @@ Result run(const Options &options) {
 
 int measure(Options options) {
     refuse_contradictions(options);
+    plan_lanes(options);
     if (!options.svg.empty())
         check_writable(options.svg);
     verbs::promise_one_thread_per_queue();

@@ -9,7 +9,8 @@ namespace lowlat::bench {
 struct Options {
     Plan plan;
     std::string wire, engine, wait;
-    std::string device, peer_device, via;
+    std::string device, peer_device; // each may be a list
+    std::string via;
     std::optional<uint64_t> cpu, application_cpu, peer_cpu;
     bool reflect = false;
     bool json = false;

@@ -11,6 +11,7 @@
 namespace lowlat::bench {
 
 std::unique_ptr<Stage> make_hsb_stage(const Options &options, const std::atomic<bool> &stop);
+std::unique_ptr<Stage> make_lanes_stage(const Options &options, const std::atomic<bool> &stop);
 std::unique_ptr<Stage> make_loop_stage(const Options &options);
 
 inline uint32_t cpu_or_any(const std::optional<uint64_t> &cpu) {

@@ -2,6 +2,7 @@
 #include "tools/bench/command/temporary_channels.hpp"
 
 #include <lowlat/abi/attach.h>
+#include <lowlat/stripe.h>
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -10,7 +11,10 @@
 namespace lowlat::bench {
 namespace {
 
+using Side = TemporaryChannels::Side;
+
 constexpr std::string_view prefix = "lowlatctl-bench-";
+constexpr std::string_view sending = "lowlatctl-bench-sending";
 
 // Far above any gap between messages, yet what a killed run leaves does not spin for ever.
 constexpr uint64_t idle_ns = 10 * second;
@@ -32,19 +36,20 @@ std::string engine_of(const Setup &setup) {
 
 bool is_ours(const ChannelInfo &info) { return info.name.starts_with(prefix) && !info.file; }
 
-Fd take_lock() {
+Fd open_lock(Side side) {
     const char *folder = secure_getenv("LOWLAT_RUN_DIR");
     const auto path = fmt::format(
-        "{}/bench.lock", folder != nullptr && *folder != '\0' ? folder : LOWLAT_RUN_DIRECTORY);
+        "{}/bench{}.lock", folder != nullptr && *folder != '\0' ? folder : LOWLAT_RUN_DIRECTORY,
+        side == Side::sending ? "-sending" : "");
     Fd lock(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600));
     if (!lock && errno == EACCES)
         throw Failure(Cause::denied, "only root may add channels; run the command again with sudo");
     if (!lock)
         throw Failure(Cause::failed, "cannot open {}: {}", printable(path), describe_errno(errno));
-    if (!comes_true([&] { return flock(lock.get(), LOCK_EX | LOCK_NB) == 0; }))
-        throw Failure(Cause::busy, "another benchmark is running on this host; wait for it to end");
     return lock;
 }
+
+bool try_lock(const Fd &lock) { return flock(lock.get(), LOCK_EX | LOCK_NB) == 0; }
 
 } // namespace
 
@@ -54,6 +59,8 @@ Settings settings_for(const Setup &setup, Settings place) {
         place.direct = Direct::off;
     place.slots = slots_for(setup.size);
     place.slot_size = setup.size;
+    if (place.wire == LOWLAT_WIRE_RC)
+        place.slot_size = std::max<uint32_t>(setup.size, LOWLAT_STRIPE_MIN_SLOT_SIZE);
     place.batch = setup.batch;
     place.idle_ns = idle_ns;
     return place;
@@ -64,6 +71,14 @@ Settings idle_settings_for(const Setup &setup, Settings place) {
     place.slots = 1;
     place.slot_size = smallest_message;
     place.idle_ns = 0;
+    return place;
+}
+
+Settings lane_place(std::string_view wire, const std::string &device, uint32_t cpu) {
+    Settings place;
+    place.wire = wire == "rc" ? LOWLAT_WIRE_RC : LOWLAT_WIRE_UD;
+    place.device = device;
+    place.cpu = cpu;
     return place;
 }
 
@@ -95,10 +110,12 @@ std::vector<uint32_t> cpus_of_other_channels() {
     return cpus;
 }
 
-TemporaryChannels::TemporaryChannels() {
+TemporaryChannels::TemporaryChannels(Side side) : side_(side) {
     // First, since a missing lowlatd explains a missing folder.
     daemon_.call<std::vector<ChannelInfo>>("ListChannels");
-    lock_ = take_lock();
+    lock_ = open_lock(side);
+    if (!comes_true([&] { return try_lock(lock_); }))
+        throw Failure(Cause::busy, "another benchmark is running on this host; wait for it to end");
     remove_all();
 }
 
@@ -115,9 +132,13 @@ void TemporaryChannels::remove(const std::string &name) {
     daemon_.call<std::string>("RemoveChannel", name, false);
 }
 
+// The other side's go too, if nobody has its lock.
 void TemporaryChannels::remove_all() {
+    const Fd other_lock = open_lock(side_ == Side::sending ? Side::answering : Side::sending);
+    const bool is_alone = try_lock(other_lock);
     for (const auto &info : daemon_.call<std::vector<ChannelInfo>>("ListChannels"))
-        if (is_ours(info))
+        if (is_ours(info) &&
+            (is_alone || info.name.starts_with(sending) == (side_ == Side::sending)))
             remove(info.name);
 }
 
@@ -133,18 +154,30 @@ ChannelInfo TemporaryChannels::add(const Setup &setup, const Settings &place) {
         daemon_.call<ChannelInfo>("AddChannel", idle_name(idle + 1),
                                   idle_settings_for(setup, place).to_words(), false);
 
-    auto info = daemon_.call<ChannelInfo>("AddChannel", std::string(measured),
+    return add_next(setup, place);
+}
+
+ChannelInfo TemporaryChannels::add_lane(uint32_t lane, const Setup &setup, const Settings &place) {
+    return lane == 0 ? add(setup, place) : add_next(setup, place);
+}
+
+ChannelInfo TemporaryChannels::add_next(const Setup &setup, const Settings &place) {
+    auto info = daemon_.call<ChannelInfo>("AddChannel", name_of(lanes_),
                                           settings_for(setup, place).to_words(), false);
-    added_ = true;
+    lanes_++;
     return info;
 }
 
-void TemporaryChannels::connect(const Peer &peer) {
-    const std::string name = measured;
-    auto info = daemon_.call<ChannelInfo>("ConnectChannel", name, peer.to_words(), false);
+std::string TemporaryChannels::name_of(uint32_t lane) const {
+    const std::string first(side_ == Side::sending ? sending : measured);
+    return lane == 0 ? first : fmt::format("{}-{}", first, lane + 1);
+}
+
+void TemporaryChannels::connect(const Peer &peer, uint32_t lane) {
+    auto info = daemon_.call<ChannelInfo>("ConnectChannel", name_of(lane), peer.to_words(), false);
     const auto is_up = [&] {
         if (info.state != "up")
-            info = this->info();
+            info = this->info(lane);
         return info.state == "up";
     };
     if (!comes_true(is_up))
@@ -152,17 +185,17 @@ void TemporaryChannels::connect(const Peer &peer) {
                       info.detail.value_or("see: journalctl -u lowlatd"));
 }
 
-ChannelInfo TemporaryChannels::info() {
-    return daemon_.call<ChannelInfo>("GetChannel", std::string(measured));
+ChannelInfo TemporaryChannels::info(uint32_t lane) {
+    return daemon_.call<ChannelInfo>("GetChannel", name_of(lane));
 }
 
 ChannelStats TemporaryChannels::stats() {
-    return daemon_.call<std::vector<ChannelStats>>("GetStats", std::string(measured)).at(0);
+    return daemon_.call<std::vector<ChannelStats>>("GetStats", name_of(0)).at(0);
 }
 
 void TemporaryChannels::remove() {
-    if (std::exchange(added_, false))
-        remove(measured);
+    while (lanes_ != 0)
+        remove(name_of(--lanes_));
 }
 
 } // namespace lowlat::bench

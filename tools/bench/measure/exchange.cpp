@@ -25,6 +25,7 @@ Exchange::Exchange(Path &path, Limits limits, uint64_t seed, const std::atomic<b
 // Judged by the time before the look, so that a stall of this thread loses nothing.
 void Exchange::expire(Tally &tally, uint64_t looked_at) {
     while (oldest_ != next_ && looked_at - flight(oldest_).sent_at > limits_.timeout_ns) {
+        path_.give_up_oldest();
         oldest_++;
         tally.lost++;
         expired_unheard_++;

@@ -30,6 +30,8 @@ public:
     virtual std::span<const Tag> receive() = 0;
     // There is nothing to do for this long, unless a reply comes. A path that spins returns.
     virtual void rest(uint64_t ns) = 0;
+    // The oldest message that is out now counts as lost.
+    virtual void give_up_oldest() {}
 };
 
 struct Pace {

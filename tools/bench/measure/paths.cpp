@@ -23,6 +23,23 @@ Tag read_tag(const void *message) {
     return tag;
 }
 
+// Returns false if there is no room for now.
+bool is_claimed(int result) {
+    return result != -ETIMEDOUT && result != -ENOBUFS && detail::check(result) == 0;
+}
+
+// Until a message comes to one of these channels or stripes.
+template <typename Source> void sleep_on(std::span<Source> sources, uint64_t ns) {
+    std::array<pollfd, LOWLAT_STRIPE_MAX_MEMBERS> events{};
+    for (size_t at = 0; at < sources.size(); at++) {
+        if (sources[at].ready_or_arm())
+            return;
+        events.at(at) = {.fd = sources[at].fd(), .events = POLLIN, .revents = 0};
+    }
+    const timespec limit{static_cast<time_t>(ns / second), static_cast<long>(ns % second)};
+    ppoll(events.data(), sources.size(), &limit, nullptr);
+}
+
 } // namespace
 
 FpgaPath::FpgaPath(const std::string &device, const fpga::Target &target, bool sleeps)
@@ -67,10 +84,8 @@ size_t LoopPath::send(uint64_t first, size_t most, uint64_t now) {
     size_t count = 0;
     for (; count < std::min(most, batch); count++) {
         lowlat_buffer &buffer = buffers_[count];
-        const int result = lowlat_claim(channel_.get(), nullptr, &buffer, 0);
-        if (result == -ETIMEDOUT || result == -ENOBUFS)
+        if (!is_claimed(lowlat_claim(channel_.get(), nullptr, &buffer, 0)))
             break;
-        detail::check(result);
         std::memcpy(buffer.data, outgoing_.data(), outgoing_.size());
         write_tag(buffer.data, first + count);
         buffer.length = static_cast<uint32_t>(outgoing_.size());
@@ -111,11 +126,65 @@ std::span<const Tag> LoopPath::receive() {
 }
 
 void LoopPath::rest(uint64_t ns) {
-    if (!sleeps_ || channel_.ready_or_arm())
-        return;
-    const timespec limit{static_cast<time_t>(ns / second), static_cast<long>(ns % second)};
-    pollfd events{.fd = channel_.fd(), .events = POLLIN, .revents = 0};
-    ppoll(&events, 1, &limit, nullptr);
+    if (sleeps_)
+        sleep_on(std::span(&channel_, 1), ns);
+}
+
+size_t StripePath::send(uint64_t first, size_t most, uint64_t /*now*/) {
+    lowlat_buffer buffer{};
+    size_t count = 0;
+    for (; count < most && is_claimed(lowlat_stripe_claim(stripe_.get(), &buffer, 0)); count++) {
+        write_tag(buffer.data, first + count);
+        buffer.length = size_;
+        detail::check(lowlat_stripe_send(stripe_.get(), &buffer, 1));
+    }
+    return count;
+}
+
+std::span<const Tag> StripePath::receive() {
+    const auto count = static_cast<size_t>(
+        detail::check(lowlat_stripe_receive(stripe_.get(), messages_.data(), messages_.size(), 0)));
+    for (size_t at = 0; at < count; at++)
+        tags_[at] = read_tag(messages_[at].data);
+    detail::check(lowlat_stripe_release(stripe_.get(), messages_.data(), count));
+    return std::span(tags_).first(count);
+}
+
+void StripePath::rest(uint64_t ns) {
+    if (sleeps_)
+        sleep_on(std::span(&stripe_, 1), ns);
+}
+
+size_t DatagramPath::send(uint64_t first, size_t most, uint64_t /*now*/) {
+    for (sent_ = first; sent_ != first + most; sent_++) {
+        Buffer buffer = lanes_[sent_ % lanes_.size()].claim(Timeout(0));
+        if (!buffer)
+            break;
+        write_tag(buffer.bytes().data(), sent_);
+        buffer.send(size_);
+    }
+    return sent_ - first;
+}
+
+std::span<const Tag> DatagramPath::receive() {
+    tags_.clear();
+    for (size_t lane = 0; lane < lanes_.size(); lane++) {
+        lowlat_channel *channel = lanes_[lane].get();
+        const auto count = static_cast<size_t>(
+            detail::check(lowlat_receive(channel, messages_.data(), messages_.size(), 0)));
+        if (count == 0)
+            continue;
+        for (const lowlat_message &reply : std::span(messages_).first(count))
+            if (const auto tag = merge_.renumber(lane, read_tag(reply.data), sent_))
+                tags_.push_back(*tag);
+        detail::check(lowlat_release(channel, messages_.data(), count));
+    }
+    return tags_;
+}
+
+void DatagramPath::rest(uint64_t ns) {
+    if (sleeps_)
+        sleep_on(std::span(lanes_), ns);
 }
 
 } // namespace lowlat::bench

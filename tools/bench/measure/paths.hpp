@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-// The two ways for a message to go and come back.
+// The ways for a message to go and come back.
 #pragma once
 
-#include "tools/bench/measure/exchange.hpp"
+#include "tools/bench/measure/merge.hpp"
 #include "tools/fpga/link.hpp"
 
-#include <lowlat/client.hpp>
+#include <lowlat/stripe.hpp>
 
 namespace lowlat::bench {
 
@@ -61,6 +61,45 @@ private:
     std::array<Tag, batch> tags_{};
     size_t held_ = 0;
     Inside inside_;
+};
+
+// These two send over channels whose peers reflect. They touch only a message's tag, as an
+// application that leaves the data to a GPU would.
+class StripePath final : public Path {
+public:
+    StripePath(Stripe stripe, uint32_t size, bool sleeps)
+        : stripe_(std::move(stripe)), size_(size), sleeps_(sleeps) {}
+
+    size_t send(uint64_t first, size_t most, uint64_t now) override;
+    std::span<const Tag> receive() override;
+    void rest(uint64_t ns) override;
+
+private:
+    Stripe stripe_;
+    uint32_t size_;
+    bool sleeps_;
+    std::array<lowlat_message, LOWLAT_MAX_BATCH> messages_{};
+    std::array<Tag, LOWLAT_MAX_BATCH> tags_{};
+};
+
+class DatagramPath final : public Path {
+public:
+    DatagramPath(std::vector<Channel> lanes, uint32_t size, bool sleeps)
+        : lanes_(std::move(lanes)), size_(size), sleeps_(sleeps), merge_(lanes_.size()) {}
+
+    size_t send(uint64_t first, size_t most, uint64_t now) override;
+    std::span<const Tag> receive() override;
+    void rest(uint64_t ns) override;
+    void give_up_oldest() override { merge_.give_up_oldest(); }
+
+private:
+    std::vector<Channel> lanes_;
+    uint32_t size_;
+    bool sleeps_;
+    Merge merge_;
+    uint64_t sent_ = 0;
+    std::array<lowlat_message, LOWLAT_MAX_BATCH> messages_{};
+    std::vector<Tag> tags_;
 };
 
 } // namespace lowlat::bench

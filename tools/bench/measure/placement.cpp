@@ -77,6 +77,13 @@ Placement place(Placement wanted, const std::vector<uint32_t> &ranked) {
     return wanted;
 }
 
+uint32_t place_poller(const std::vector<uint32_t> &ranked, const std::vector<uint32_t> &pollers,
+                      const std::optional<uint32_t> &sender) {
+    return *std::ranges::min_element(ranked, {}, [&](uint32_t cpu) {
+        return std::pair(cpu == sender, std::ranges::count(pollers, cpu));
+    });
+}
+
 void pin_this_thread(uint32_t cpu) {
     if (const int error = sys::set_affinity(0, {cpu}))
         throw Failure(Cause::invalid, "cannot run on CPU {}: {}; those online are {}", cpu,

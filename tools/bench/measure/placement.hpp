@@ -25,6 +25,10 @@ struct Placement {
 // With too few CPUs, the poller keeps one to itself for as long as it can.
 Placement place(Placement wanted, const std::vector<uint32_t> &ranked);
 
+// For one more poller: the best CPU of those with the fewest `pollers`, and the sender's last.
+uint32_t place_poller(const std::vector<uint32_t> &ranked, const std::vector<uint32_t> &pollers,
+                      const std::optional<uint32_t> &sender);
+
 void pin_this_thread(uint32_t cpu);
 
 } // namespace lowlat::bench

@@ -23,6 +23,9 @@ inline constexpr std::string_view plain = "plain";
 // After an engine's name, as in "kernel-verbs": that engine with the direct path turned off.
 inline constexpr std::string_view on_verbs = "-verbs";
 
+// The wires on which a stream can take several NICs. Each has a lane: a channel at either end.
+inline bool has_lanes(std::string_view wire) { return wire == "rc" || wire == "ud"; }
+
 inline constexpr uint32_t smallest_message = 2;
 inline constexpr uint32_t largest_message = 1U << 20U;
 inline constexpr uint64_t most_messages = 100'000'000; // each round trip is kept, in 8 bytes
@@ -36,6 +39,7 @@ struct Plan {
     std::vector<uint32_t> sizes;
     std::vector<uint32_t> batches = {16};
     std::vector<uint32_t> idle_channels = {0};
+    uint32_t nics = 1; // it is measured over the first one, the first two, and so on
     std::optional<uint64_t> rounds, count, interval_ns, duration_ns, window, budget_ns;
     uint64_t timeout_ns = 2 * second;
 };

@@ -162,6 +162,31 @@ Placement read_placement(const Fields &fields) {
             fields.number_if_any("peer_cpu")};
 }
 
+Fields to_fields(const LaneEnd &end) {
+    constexpr size_t most_cpus = 128; // so that the line is not too long
+    const auto cpus = std::span(end.cpus).first(std::min(end.cpus.size(), most_cpus));
+    return Fields()
+        .set("device", end.device)
+        .set("address", end.address.text())
+        .set("mtu", end.mtu)
+        .set("soft_roce", end.soft_roce)
+        .set("cpus", fmt::format("{}", fmt::join(cpus, ",")))
+        .set("ceiling_mbps", end.ceiling_mbps);
+}
+
+LaneEnd read_lane_end(const Fields &fields) {
+    const auto cpus = parse_sweep(fields.text("cpus"), 0, UINT32_MAX);
+    if (!cpus)
+        throw Failure(Cause::failed, "the other side of the benchmark sent {} for its CPUs",
+                      quote(fields.text("cpus")));
+    return {fields.text("device"),
+            fields.address("address"),
+            fields.number("mtu"),
+            fields.number("soft_roce") != 0,
+            *cpus,
+            fields.number_if_any("ceiling_mbps")};
+}
+
 std::optional<std::string> LineReader::next(const std::function<bool()> &give_up) {
     while (pending_.find('\n') == std::string::npos && pending_.size() < longest_line) {
         pollfd input{.fd = fd_, .events = POLLIN, .revents = 0};

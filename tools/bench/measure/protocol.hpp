@@ -12,6 +12,16 @@ namespace lowlat::bench {
 // Both sides must have the same.
 inline constexpr uint64_t protocol_version = 1;
 
+// What one host knows of a device that is to carry a lane.
+struct LaneEnd {
+    std::string device;
+    Address address;
+    uint32_t mtu = 0;
+    bool soft_roce = false;
+    std::vector<uint32_t> cpus;           // for its poller, best first
+    std::optional<uint64_t> ceiling_mbps; // through this device and those of the earlier lanes
+};
+
 class Fields {
 public:
     // Nothing if the line is not made of fields.
@@ -38,11 +48,13 @@ Fields to_fields(const fpga::Target &target);
 void add_fields(Fields &fields, const Datapath &datapath);
 Fields to_fields(const Inside &inside);
 Fields to_fields(const Placement &cpus);
+Fields to_fields(const LaneEnd &end);
 Setup read_setup(const Fields &fields);
 fpga::Target read_target(const Fields &fields);
 std::optional<Datapath> read_datapath(const Fields &fields);
 Inside read_inside(const Fields &fields);
 Placement read_placement(const Fields &fields);
+LaneEnd read_lane_end(const Fields &fields);
 
 class LineReader {
 public:

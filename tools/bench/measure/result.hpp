@@ -20,6 +20,10 @@ struct Scene {
     bool peer_sleeps = false;
     ClockQuality clock;
     std::vector<std::string> notes;
+    // With lanes: the most that the links allow each way, through 1, 2, ... NICs.
+    std::vector<std::optional<uint64_t>> ceilings_mbps;
+
+    [[nodiscard]] std::optional<double> ceiling_bytes_per_second(uint32_t nics) const;
 };
 
 // As `channel show` has it. The loop wire has none.
@@ -56,10 +60,17 @@ struct Point {
     uint32_t size = 0;
     uint32_t batch = 0;
     uint32_t idle_channels = 0;
-    uint32_t window = 0;
+    uint32_t window = 0; // for each NIC
     std::optional<uint64_t> interval_ns;
     std::vector<Contender> contenders;
     std::vector<Comparison> comparisons;
+    uint32_t nics = 1;
+};
+
+// Of a contender's rate with the number of NICs.
+struct Growth {
+    std::optional<double> over_one, over_one_fewer;
+    bool has_stopped = false; // the last NIC added less than half of what one gives alone
 };
 
 struct Result {
@@ -73,6 +84,7 @@ struct Result {
     [[nodiscard]] bool fine() const;
     // If the plain loop, which has no application, is set beside engines that have one.
     [[nodiscard]] std::optional<std::string> note_on_rival() const;
+    [[nodiscard]] Growth growth(const Point &point, const Contender &contender) const;
 };
 
 } // namespace lowlat::bench

@@ -49,7 +49,7 @@ class Rounds {
 public:
     Rounds(const Plan &plan, Stage &stage, const Progress &progress, const std::atomic<bool> &stop)
         : plan_(plan), stage_(stage), progress_(progress), stop_(stop) {
-        const bool sweeps = plan.batches.size() * plan.idle_channels.size() > 1;
+        const bool sweeps = plan.batches.size() * plan.idle_channels.size() * plan.nics > 1;
         const uint64_t usual_rounds = sweeps ? 4 : 1;
         rounds_ = plan.rounds.value_or(plan.compare ? 12 : usual_rounds);
         rounds_ = std::min(rounds_, plan.count.value_or(rounds_));
@@ -96,7 +96,7 @@ private:
     // Shows that the engine answers at this size, and about how soon.
     uint64_t probe(const std::string &engine, uint32_t size) {
         check_stop();
-        Exchange exchange(stage_.open({engine, size, plan_.batches.front(), 0}),
+        Exchange exchange(stage_.open({engine, size, plan_.batches.front(), 0, plan_.nics}),
                           {1, plan_.timeout_ns}, 0, stop_);
         Tally tally;
         try {
@@ -157,15 +157,19 @@ private:
         }
         interval_ns_ = plan_.interval_ns.value_or(interval_for(slowest_ns_));
 
-        for (const uint32_t idle : plan_.idle_channels) {
-            for (const uint32_t batch : plan_.batches) {
-                auto &group = groups_.emplace_back(engines_.size() + (plan_.compare ? 1 : 0));
-                for (size_t at = 0; at < group.size(); at++) {
-                    const bool control = at == engines_.size();
-                    group[at].setup = {engines_[control ? at - 1 : at], size, batch, idle};
-                    group[at].figures.name = control ? "control" : engines_[at];
-                }
-            }
+        for (const uint32_t idle : plan_.idle_channels)
+            for (const uint32_t batch : plan_.batches)
+                for (uint32_t nics = 1; nics <= plan_.nics; nics++)
+                    add_group({"", size, batch, idle, nics});
+    }
+
+    void add_group(Setup setup) {
+        auto &group = groups_.emplace_back(engines_.size() + (plan_.compare ? 1 : 0));
+        for (size_t at = 0; at < group.size(); at++) {
+            const bool control = at == engines_.size();
+            setup.engine = engines_[control ? at - 1 : at];
+            group[at].setup = setup;
+            group[at].figures.name = control ? "control" : engines_[at];
         }
     }
 
@@ -211,7 +215,8 @@ private:
     void take_turn(Entry &entry, uint64_t round) {
         check_stop();
         Exchange exchange(stage_.open(entry.setup),
-                          {window_for(entry.setup.size), plan_.timeout_ns}, round, stop_);
+                          {window_for(entry.setup.size) * entry.setup.nics, plan_.timeout_ns},
+                          round, stop_);
         entry.figures.datapath = stage_.datapath();
         Tally unused;
         exchange.flood(warm_up_ns, unused);
@@ -266,7 +271,7 @@ private:
         for (auto &group : std::exchange(groups_, {})) {
             const Setup setup = group.front().setup;
             Point point{setup.size, setup.batch, setup.idle_channels, window_for(setup.size), {},
-                        {},         {}};
+                        {},         {},          setup.nics};
             if (paced())
                 point.interval_ns = interval_ns_;
             for (Entry &entry : group)

@@ -14,6 +14,7 @@ struct Setup {
     uint32_t size = 0;
     uint32_t batch = 0;
     uint32_t idle_channels = 0;
+    uint32_t nics = 1;
 };
 
 // Brings up one contender at a time, so that no other spins meanwhile.

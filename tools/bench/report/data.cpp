@@ -56,6 +56,21 @@ Json datapath_json(const std::optional<Datapath> &datapath) {
             {"blueflame", datapath ? or_null(datapath->blueflame) : Json()}};
 }
 
+// These two are empty for a wire that has no lanes.
+Json nics_json(const Scene &scene, const Point &point) {
+    if (!has_lanes(scene.wire))
+        return Json::object();
+    return {{"nics", point.nics},
+            {"ceiling_bytes_per_second", or_null(scene.ceiling_bytes_per_second(point.nics))}};
+}
+
+Json growth_json(const Result &result, const Point &point, const Contender &each) {
+    if (!has_lanes(result.scene.wire))
+        return Json::object();
+    const Growth growth = result.growth(point, each);
+    return {{"speedup", or_null(growth.over_one)}, {"stopped_growing", growth.has_stopped}};
+}
+
 Json contender_json(Measure measure, const Point &point, const Contender &each) {
     Json json = figures(measure, point, each);
     json.update(datapath_json(each.datapath));
@@ -138,8 +153,11 @@ std::string to_json_text(const Result &result) {
         json["notes"].push_back(printable(note));
     for (const Point &point : result.points) {
         Json entry = point_json(point);
+        entry.update(nics_json(scene, point));
         for (const Contender &each : point.contenders)
-            entry["contenders"].push_back(contender_json(result.measure, point, each));
+            entry["contenders"]
+                .emplace_back(contender_json(result.measure, point, each))
+                .update(growth_json(result, point, each));
         entry["comparisons"] = Json::array();
         for (const Comparison &comparison : point.comparisons)
             entry["comparisons"].push_back(comparison_json(comparison));
@@ -155,6 +173,8 @@ std::string to_csv(const Result &result) {
             Json row = scene_json(result.scene);
             row.update(point_json(point));
             row.update(figures(result.measure, point, each));
+            row.update(nics_json(result.scene, point));
+            row.update(growth_json(result, point, each));
             std::vector<std::string> names;
             std::vector<std::string> cells;
             for (const auto &item : row.items()) {

@@ -38,7 +38,8 @@ std::string route(const Scene &scene) {
     if (scene.path == "loop")
         return "from an application to the poller and back, with no NIC";
     if (scene.path == "one-device")
-        return fmt::format("from {} to itself and back, with no cable", device);
+        return fmt::format("from {}{} to itself and back, with no cable",
+                           scene.ceilings_mbps.size() > 1 ? "each of " : "", device);
     return fmt::format("from {} to {}{} and back", peer, device,
                        scene.via ? " (through " + quote(*scene.via) + ")" : "");
 }
@@ -69,19 +70,21 @@ std::string conditions(const Result &result) {
 template <typename Cells> std::string table(const Result &result, Row headings, Cells cells) {
     const bool batches = varies(result, &Point::batch);
     const bool idle = std::ranges::any_of(result.points, &Point::idle_channels);
-    const auto lead = [&](Row row, std::array<std::string, 4> first) {
-        const std::array shown = {true, batches, idle, true};
+    const auto lead = [&](Row row, std::array<std::string, 5> first) {
+        const std::array shown = {true, batches, idle, has_lanes(result.scene.wire), true};
         for (size_t at = first.size(); at-- != 0;)
             if (shown.at(at))
                 row.insert(row.begin(), first.at(at));
         return row;
     };
-    std::vector<Row> rows = {lead(std::move(headings), {"BYTES", "BATCH", "IDLE", "ENGINE"})};
+    std::vector<Row> rows = {
+        lead(std::move(headings), {"BYTES", "BATCH", "IDLE", "NICS", "ENGINE"})};
     for (const Point &point : result.points)
         for (const Contender &each : point.contenders)
             rows.push_back(
-                lead(cells(point, each), {std::to_string(point.size), std::to_string(point.batch),
-                                          std::to_string(point.idle_channels), each.name}));
+                lead(cells(point, each),
+                     {std::to_string(point.size), std::to_string(point.batch),
+                      std::to_string(point.idle_channels), std::to_string(point.nics), each.name}));
     return "\n" + format_table(rows);
 }
 
@@ -126,17 +129,57 @@ std::string splits(const Result &result) {
 }
 
 std::string rates(const Result &result) {
-    return table(result,
-                 {"WINDOW", "ANSWERED", "LOST", "MESSAGES", "EACH WAY", "", "POLL INTERVAL"},
-                 [](const Point &point, const Contender &each) {
-                     return Row{std::to_string(point.window),
-                                std::to_string(each.answered),
-                                std::to_string(each.lost),
-                                scaled(each.messages_per_second, 1, "msg/s"),
-                                scaled(each.messages_per_second, point.size, "B/s"),
-                                scaled(each.messages_per_second, 8.0 * point.size, "b/s"),
-                                time_text(each.inside.turns.mean_ns())};
-                 });
+    const bool lanes = has_lanes(result.scene.wire);
+    Row headings = {"WINDOW", "ANSWERED", "LOST", "MESSAGES", "EACH WAY", "", "POLL INTERVAL"};
+    if (lanes)
+        headings.insert(headings.end() - 1, {"CEILING", "SPEEDUP"});
+
+    return table(result, headings, [&](const Point &point, const Contender &each) {
+        Row row = {std::to_string(point.window),
+                   std::to_string(each.answered),
+                   std::to_string(each.lost),
+                   scaled(each.messages_per_second, 1, "msg/s"),
+                   scaled(each.messages_per_second, point.size, "B/s"),
+                   scaled(each.messages_per_second, 8.0 * point.size, "b/s")};
+        if (lanes) {
+            const auto speedup = result.growth(point, each).over_one;
+            row.push_back(scaled(result.scene.ceiling_bytes_per_second(point.nics), 8, "b/s"));
+            row.push_back(speedup ? fmt::format("{:.2f}x", *speedup) : "-");
+        }
+        row.push_back(time_text(each.inside.turns.mean_ns()));
+        return row;
+    });
+}
+
+std::string nics_text(uint32_t count) {
+    return fmt::format("{} NIC{}", count, count == 1 ? "" : "s");
+}
+
+// For the first row in which one more NIC did not help.
+std::string end_of_growth(const Result &result) {
+    const Scene &scene = result.scene;
+    for (const Point &point : result.points) {
+        for (const Contender &each : point.contenders) {
+            const Growth growth = result.growth(point, each);
+            if (!growth.has_stopped)
+                continue;
+            const auto ceiling = scene.ceiling_bytes_per_second(point.nics);
+            const auto before = scene.ceiling_bytes_per_second(point.nics - 1);
+            return fmt::format(
+                "\nIt stops growing at {}: {} give {:.2f}x as much ({}, {} B){}.\n{}"
+                "To see what holds them back, run this{}:\n  lowlatctl doctor\n",
+                nics_text(point.nics - 1), point.nics, growth.over_one_fewer.value_or(0), each.name,
+                point.size,
+                ceiling && before > 0
+                    ? fmt::format(", and the links allow {:.2f}x", *ceiling / before.value_or(1))
+                    : "",
+                result.measure == Measure::rate
+                    ? "One thread sends, so for small messages its CPU may be the limit.\n"
+                    : "",
+                scene.via ? " on both hosts" : "");
+        }
+    }
+    return "";
 }
 
 // For a sweep they would bury the tables.
@@ -269,9 +312,10 @@ std::string headline(const Result &result) {
     const char *answerer = scene.reflect ? "; the poller reflects" : "; an application echoes";
     const bool any_engine = std::ranges::any_of(
         result.points, [](const Point &point) { return point.contenders.front().name != plain; });
-    return fmt::format("{}{} {}{}.", scene.emulated ? "EMULATED: " : "",
+    return fmt::format("{}{}{} {}{}.", scene.emulated ? "EMULATED: " : "",
                        result.measure == Measure::latency ? "Round trips" : "A stream",
-                       route(scene), scene.wire != "loop" && any_engine ? answerer : "");
+                       has_lanes(scene.wire) ? " on " + scene.wire : "", route(scene),
+                       scene.wire != "loop" && any_engine ? answerer : "");
 }
 
 std::string point_label(const Result &result, const Point &point) {
@@ -282,6 +326,8 @@ std::string point_label(const Result &result, const Point &point) {
         parts.push_back(fmt::format("batch {}", point.batch));
     if (varies(result, &Point::idle_channels))
         parts.push_back(fmt::format("{} idle", point.idle_channels));
+    if (varies(result, &Point::nics))
+        parts.push_back(nics_text(point.nics));
     return fmt::format("{}", fmt::join(parts, ", "));
 }
 
@@ -290,7 +336,7 @@ std::string to_text(const Result &result) {
            (result.measure == Measure::latency
                 ? round_trips(result) + splits(result) + histograms(result)
                 : rates(result)) +
-           comparisons(result) + judgement(result);
+           comparisons(result) + end_of_growth(result) + judgement(result);
 }
 
 } // namespace lowlat::bench
