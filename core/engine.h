@@ -37,8 +37,8 @@ struct lowlat_pins {
 	struct lowlat_pin at[LOWLAT_SEND_DEPTH];
 };
 
-/* A delivered message. */
-struct lowlat_held {
+/* A message that a worker was given. */
+struct lowlat_given {
 	const struct lowlat_worker *worker;
 	__u32 sequence;
 };
@@ -47,8 +47,8 @@ struct lowlat_held {
 struct lowlat_stall {
 	__u64 id;			/* 0: there has been none */
 	__u64 until;			/* when one of its messages was last known to wait */
-	struct lowlat_held first;	/* of its delivered messages; with none, no worker */
-	struct lowlat_held last;
+	struct lowlat_given first;	/* of its delivered messages; with none, no worker */
+	struct lowlat_given last;
 	__u32 drop_cause;		/* of its latest drop, or 0 */
 	__u64 drop_takers;		/* the workers that could have had that message */
 	__u32 drop_heads;		/* the sum of their RX rings' heads, at that drop */

@@ -56,6 +56,9 @@ void check_fitness(const lowlat_info &info, const Requests::Settings &settings) 
     const std::string has_slots = "has slots of " + std::to_string(info.slot_size) + " bytes";
     if (info.wire != LOWLAT_WIRE_HSB)
         refuse("is not on the hsb wire; add it again with --wire hsb");
+    if (info.workers > 1)
+        refuse("has several workers, and a dispatcher needs every slot; add it again without "
+               "--workers");
     if (info.slot_size < header_size)
         refuse(has_slots + ", too small for an RPC's header of 24; give it a larger --slot-size");
     if (const uint32_t size = settings.reply_size.value_or(header_size);

@@ -45,6 +45,7 @@ public:
             lowlat_stripe_get_info(stripe_, &whole);
             info.state = whole.state;
             info.slots = whole.slots;
+            info.tx_slots = whole.slots - 1; // one keeps the receiver's place
         }
         return info;
     }

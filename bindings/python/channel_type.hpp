@@ -148,7 +148,8 @@ inline py::object info(py::handle self) {
     const lowlat_info info = Type::checked(self).use().info();
     return py::module_::import("lowlat._values")
         .attr("info_of")(info.state, info.generation, info.wire, info.slots, info.slot_size,
-                         info.largest_send, info.metadata != 0);
+                         info.largest_send, info.metadata != 0, info.worker, info.workers,
+                         info.tx_slots);
 }
 
 inline py::object stripe_info(py::handle self) {

@@ -70,7 +70,7 @@ static void extend_stall(struct lowlat_engine *engine, const struct lowlat_miss 
 	lowlat_store(&entry->decoder_ns, duration - entry->poller_ns);
 }
 
-static bool is_held(struct lowlat_held message)
+static bool is_held(struct lowlat_given message)
 {
 	const struct lowlat_rx_ring *rx = &message.worker->rx;
 
@@ -79,7 +79,7 @@ static bool is_held(struct lowlat_held message)
 }
 
 /* The poller's share is the wait before it found the message, and its present turn's gap. */
-static struct lowlat_miss judge(const struct lowlat_engine *engine, struct lowlat_held message,
+static struct lowlat_miss judge(const struct lowlat_engine *engine, struct lowlat_given message,
 				__u64 now)
 {
 	const struct lowlat_delivery *delivery = rx_delivery(&message.worker->rx, message.sequence);
@@ -140,7 +140,7 @@ void lowlat_note_miss(struct lowlat_engine *engine, struct lowlat_worker *worker
 		      __u64 now)
 {
 	struct lowlat_delivery *delivery = rx_delivery(&worker->rx, sequence);
-	struct lowlat_held message = { worker, sequence };
+	struct lowlat_given message = { worker, sequence };
 	struct lowlat_miss miss = judge(engine, message, now);
 	struct lowlat_stall *stall = &engine->stall;
 	bool joins = is_in_stall(engine, worker->bit, delivery->origin, now);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "common/host/check.hpp"
+#include "common/host/rdma.hpp"
 #include "common/report/text.hpp"
 #include "common/util/units.hpp"
 #include "tools/ctl/commands.hpp"
@@ -187,11 +188,13 @@ std::optional<std::string> why_not_serving(DaemonClient &daemon, const std::stri
 } // namespace
 
 int channel_add(const Arguments &arguments) {
+    Words words = arguments.words;
+    if (words.contains("device"))
+        words["device"] = device_without_port(words["device"]);
     // lowlatd checks too, but could not name the flag.
-    check_against_host(Settings::from_words(arguments.words));
+    check_against_host(Settings::from_words(words));
     DaemonClient daemon;
-    auto info =
-        daemon.call<ChannelInfo>("AddChannel", arguments.name, arguments.words, arguments.save);
+    auto info = daemon.call<ChannelInfo>("AddChannel", arguments.name, words, arguments.save);
     if (info.warning)
         fmt::print(stderr, "lowlatctl: warning: {}\n", *info.warning);
     settle(daemon, std::move(info), arguments.json);

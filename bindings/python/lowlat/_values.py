@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: MIT
 """The plain values that a channel and its messages give."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 # As enum lowlat_state and enum lowlat_wire of <lowlat/abi/channel.h>.
 _STATES = {0: "down", 1: "ready", 2: "up", 3: "failed", 4: "removed"}
@@ -16,6 +16,9 @@ class Info(NamedTuple):
     slot_size: int
     largest_send: int
     metadata: bool
+    worker: int
+    workers: int
+    tx_slots: int
 
 
 class StripeInfo(NamedTuple):
@@ -41,8 +44,5 @@ class Metadata(NamedTuple):
     metadata_ns: int
 
 
-def info_of(
-    state: int, generation: int, wire: int, slots: int, size: int, largest: int, metadata: bool
-) -> Info:
-    its_state, its_wire = _STATES.get(state, "unknown"), _WIRES.get(wire, "unknown")
-    return Info(its_state, generation, its_wire, slots, size, largest, metadata)
+def info_of(state: int, generation: int, wire: int, *rest: Any) -> Info:
+    return Info(_STATES.get(state, "unknown"), generation, _WIRES.get(wire, "unknown"), *rest)

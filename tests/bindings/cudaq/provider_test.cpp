@@ -219,6 +219,8 @@ TEST_CASE("What cannot work gives a status and its reason") {
     const TestChannel good("good", on_virtual_nic);
     const TestChannel small("small", "--wire hsb --device virtual --slot-size 16");
     const TestChannel loop("loop", "--wire loop --engine user");
+    const TestChannel shared("shared", "--wire hsb --device virtual --workers 2");
+    refuses({"--channel=shared"}, "has several workers");
     refuses({"--channel=absent"}, "no channel 'absent'");
     refuses({"--channel="}, "--channel needs names");
     refuses({"--channel=small"}, "too small for an RPC");

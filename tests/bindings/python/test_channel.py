@@ -18,7 +18,7 @@ import lowlat
 
 
 def test_numpy_reads_and_writes_in_place(channel):
-    assert channel.info()[:] == ("up", 1, "loop", 8, 256, 256, False)
+    assert channel.info()[:] == ("up", 1, "loop", 8, 256, 256, False, 0, 1, 8)
     with channel.claim() as buffer:
         numpy.frombuffer(buffer, numpy.uint16)[:100] = range(100)
         assert numpy.frombuffer(buffer, numpy.uint16)[99] == 99

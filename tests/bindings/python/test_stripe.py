@@ -37,7 +37,7 @@ def lowlatctl(command, data=b""):
 
 def test_a_stripe_is_used_as_a_channel_is():
     with lowlat.open("a,b,c", sleep=True) as near, lowlat.open("x,y,z", sleep=True) as far:
-        assert near.info()[:] == ("up", 1, "rc", 8, 256, 256, False)
+        assert near.info()[:] == ("up", 1, "rc", 8, 256, 256, False, 0, 1, 7)
         rows = numpy.arange(7 * 200, dtype=numpy.uint8).reshape(7, 200)
         near.send_many(rows[:6])
         with near.claim() as buffer:

@@ -6,7 +6,7 @@
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 
-"$ROOT/tests/user/workers.sh" --engine "$ENGINE" --device "$DEVICE" --cpu 1
+"$ROOT/tests/user/workers.sh" --engine "$ENGINE" --device "$DEVICE:1" --cpu 1
 
 shots=$(scaled 60)
 add q --wire hsb --slot-size 8 --cpu 1 --workers 8 --steer 4:1
