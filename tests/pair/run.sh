@@ -42,13 +42,13 @@ power_off() {
     wait "${guest_pid[$1]}" || true
 }
 
-# move FROM TO MEGABYTES [READER]: over channel c. READER is a filter that slows the receiver.
+# move FROM TO MEGABYTES [READER]: over $over, or channel c. READER is a filter that slows the receiver.
 move() {
-    local blocks=$((($3 * 1000000 + 4095) / 4096)) started=$SECONDS
-    on "$2" "rm -f sum; (lowlatctl recv c --raw --count $blocks | ${4:-cat} | md5sum >new; mv new sum) &"
-    on "$1" "head -c ${3}MB /dev/urandom >blob; lowlatctl send c --raw <blob; md5sum <blob" >"$work/sent"
+    local blocks=$((($3 * 1000000 + 4095) / 4096)) started=$SECONDS over=${over:-c}
+    on "$2" "rm -f sum; (lowlatctl recv $over --raw --count $blocks | ${4:-cat} | md5sum >new; mv new sum) &"
+    on "$1" "head -c ${3}MB /dev/urandom >blob; lowlatctl send $over --raw <blob; md5sum <blob" >"$work/sent"
     on "$2" 'within 60 test -e sum; cat sum' | cmp - "$work/sent"
-    echo "$3 MB from guest $1 to guest $2 in $((SECONDS - started)) s, emulated"
+    echo "$3 MB from guest $1 to guest $2 over $over in $((SECONDS - started)) s, emulated"
 }
 
 set_loss() { for guest in 1 2; do on $guest "tc qdisc replace dev eth0 root netem loss $1 limit 10000"; done; }
@@ -62,6 +62,28 @@ check_reliable() {
     move 1 2 "$1"
     on 1 'tc -s qdisc show dev eth0 | grep -E "dropped [1-9]"'
     set_loss 0%
+}
+
+# Its members are on two devices. The second has an interface of its own on the same link, and
+# each interface must answer ARP only for its own address.
+check_stripe() {
+    local guest role=([1]=listen [2]=dial)
+    for guest in 1 2; do
+        on $guest "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore
+            ip link add link eth0 name second up type macvlan
+            ip address add 203.0.113.$guest/24 dev second
+            rdma link add rxe1 type rxe netdev second
+            add s0 --wire rc --slots 64 --idle 0 --device rxe0 --${role[guest]} 192.0.2.1:7474
+            add s1 --wire rc --slots 64 --idle 0 --device rxe1 --${role[guest]} 203.0.113.1:7474
+            tc qdisc replace dev eth0 root netem loss 1% limit 10000"
+    done
+    on 2 'expect_channel s0 state=up; expect_channel s1 state=up'
+    over=s0,s1 move 1 2 "$1"
+    on 1 "tc -s qdisc show dev eth0 | grep -E 'dropped [1-9]'; expect_stats s1 'tx_bytes>$(($1 * 490000))'"
+    for guest in 1 2; do
+        on $guest 'lowlatctl channel remove s0; lowlatctl channel remove s1
+            rdma link delete rxe1; ip link delete second; tc qdisc delete dev eth0 root'
+    done
 }
 
 check_datagrams() {
@@ -128,14 +150,14 @@ check_recovery() {
         grep -cvxFf <(sed -n 's/^unconfirmed //p' "$work/learnt"))" -le 64 ]
 }
 
-# run_pair ENGINE MEGABYTES: guest 2's engine, and how much each transfer moves.
+# run_pair ENGINE CHECK...: guest 2's engine, and the checks with their arguments.
 run_pair() {
     local link=127.0.0.1:$((20000 + RANDOM % 10000))
     work=$(mktemp -d)
     trap 'for guest in "${!guest_pid[@]}"; do power_off "$guest"; done; rm -r "$work"' EXIT
     start_guest 1 kernel "listen=$link"
     start_guest 2 "$1" "connect=$link"
-    for check in "reliable $2" datagrams vlan "recovery $1"; do
+    for check in "${@:2}"; do
         echo "Checking $check"
         # shellcheck disable=SC2086 # a name and its argument
         check_$check
@@ -144,6 +166,8 @@ run_pair() {
     stop_guest 1
 }
 
-row_pair() { run_pair user 4; }
-row_pair-kernel() { run_pair kernel 100; }
-row_pair-user() { run_pair user 100; }
+# A number is how many megabytes each transfer moves.
+row_pair() { run_pair user "reliable 4" datagrams vlan "recovery user"; }
+run_pair_in_full() { run_pair "$1" "stripe 100" "reliable 100" datagrams vlan "recovery $1"; }
+row_pair-kernel() { run_pair_in_full kernel; }
+row_pair-user() { run_pair_in_full user; }
