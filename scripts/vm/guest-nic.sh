@@ -49,6 +49,20 @@ unload_driver() {
     rmmod mlx5_core
 }
 
+# add_shaped_link N RATE: a cable between the devices nearN, at 198.18.N.1, and farN, at 198.18.N.2.
+add_shaped_link() {
+    local end link
+    echo 1 >/proc/sys/net/ipv4/conf/all/accept_local
+    ip link add "near$1" mtu 4200 type veth peer name "far$1" mtu 4200
+    for end in near=1 far=2; do
+        link=${end%=*}$1
+        ip address add "198.18.$1.${end#*=}/24" dev "$link"
+        ip link set "$link" up
+        tc qdisc add dev "$link" root tbf rate "$2" burst 9000 limit 1000000
+        rdma link add "$link" type rxe netdev "$link"
+    done
+}
+
 set_up_nic() {
     if on_connectx; then
         modprobe mlx5_core

@@ -3,12 +3,9 @@
 # lowlatctl bench over Soft-RoCE: every contender, a second device, --via, and cleaning up.
 # Only on Soft-RoCE: a second device needs real packets.
 # Slow.
-# shellcheck source=tests/vm/lib.sh
-. "$ROOT/tests/vm/lib.sh"
+# shellcheck source=tests/vm/bench.sh
+. "$ROOT/tests/vm/bench.sh"
 
-bench() { lowlatctl bench "$@" --timeout 30s --json >bench.json || fail "$(<bench.json)"; }
-shows() { jq -e "$1" bench.json >/dev/null || fail "not $1 in $(<bench.json)"; }
-none_left() { [[ $(lowlatctl channel list) != *lowlatctl-bench* ]]; }
 # A short probe comes first, with no idle channel, and for a moment after it there is none at all.
 in_its_round() { [[ $(lowlatctl channel list) =~ bench-idle.*bench-measured\ +up ]]; }
 
@@ -45,12 +42,6 @@ echo 1 >/proc/sys/net/ipv4/conf/all/accept_local
 ip neighbour flush dev near
 bench bandwidth --device rxe_far --peer-device rxe_near --engine user --duration 50ms
 shows '.path == "two-devices" and .points[0].contenders[0].bytes_per_second > 0'
-cat >elsewhere <<'END'
-#!/bin/sh
-echo another >boot_id
-exec unshare -m sh -c 'mount --bind boot_id /proc/sys/kernel/random/boot_id && exec "$@"' sh "$@"
-END
-chmod +x elsewhere
 bench latency --via ./elsewhere --device rxe_far --count 20
 shows '.path == "two-hosts" and .via == "./elsewhere" and .points[0].contenders[0].answered == 20'
 # Only the switch may drop: Soft-RoCE on 6.1 locks up on a packet that its own link refuses.
