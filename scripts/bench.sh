@@ -10,7 +10,7 @@
 export LC_ALL=C
 
 all_parts=(frames application deadline record workers reads instructions floor ucx rate idle statistics memory reflect
-    datagrams scale cudaq python)
+    datagrams scale cudaq python stripes)
 parts=("$@")
 [ $# -gt 0 ] || parts=("${all_parts[@]}")
 for part in "${parts[@]}"; do
@@ -210,6 +210,17 @@ part_datagrams() {
         boot 6.1 "$ROOT/scripts/vm/with-lowlat.sh" "$ROOT/scripts/bench/guest-datagrams.sh"
     row "4 KiB datagrams / ib_send_bw" "$ratio" "at least 0.95" "x >= 0.95" \
         "emulated: $ours against $theirs bytes a second; control $control"
+}
+
+part_stripes() {
+    local json target
+    json=$(boot 6.1 "$ROOT/scripts/vm/with-lowlat.sh" "$ROOT/scripts/bench/guest-stripes.sh" 4mbit)
+    for target in 2=1.9 4=3.6; do
+        take "ours theirs" jq -r "[.points[${target%=*} - 1, 0].contenders[0].bytes_per_second | round] | @tsv" \
+            <<<"$json"
+        row "stripe over ${target%=*} links / one" "$(quotient "$ours" "$theirs")" "at least ${target#*=}" \
+            "x >= ${target#*=}" "emulated: $ours against $theirs bytes a second, on links of 4 Mb/s"
+    done
 }
 
 # Ten times the job may cost ten times as much, and a quarter more for the noise.
