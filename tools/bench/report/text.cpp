@@ -161,7 +161,7 @@ std::string end_of_growth(const Result &result) {
     for (const Point &point : result.points) {
         for (const Contender &each : point.contenders) {
             const Growth growth = result.growth(point, each);
-            if (!growth.has_stopped)
+            if (!growth.has_stopped || each.name == "control")
                 continue;
             const auto ceiling = scene.ceiling_bytes_per_second(point.nics);
             const auto before = scene.ceiling_bytes_per_second(point.nics - 1);
