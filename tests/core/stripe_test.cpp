@@ -234,9 +234,9 @@ private:
         const auto names = std::span(receivers).first(members_);
         if (!receiver_)
             return;
-        for (auto held = held_.rbegin(); held != held_.rend(); ++held) {
-            again_.push_front(held->id);
-            new (&held->message) Stripe::Message(); // so that it is never released
+        for (size_t at = held_.size(); at-- != 0;) {
+            again_.push_front(held_[at].id);
+            new (&held_[at].message) Stripe::Message(); // so that it is never released
         }
         if (!held_.empty() || random_.below(2) == 0)
             hosts_.kill(receiver_, names);

@@ -46,8 +46,8 @@ public:
         MessageRig &to = rig(ends_.at(name).peer);
         uint32_t count = 0;
         for (;; count++) {
+            to.drain(); // first, so that what is confirmed can be received
             from.drain();
-            to.drain();
             if (count == most || from.verbs.transmitted == from.verbs.posted ||
                 to.verbs.arrived == to.verbs.receives_posted)
                 return count;
