@@ -61,7 +61,7 @@ public:
                 carry(name);
     }
 
-    // Each changes both ends of a channel's link.
+    // Each changes both ends of a link. Sends that no turn has posted yet wait for the mend.
     void cut(const std::string &name) { change(name, LOWLAT_STATE_FAILED); }
     void mend(const std::string &name) { change(name, LOWLAT_STATE_UP); }
 
@@ -99,7 +99,6 @@ private:
     void change(const std::string &name, lowlat_state state) {
         for (const std::string &each : {name, ends_.at(name).peer}) {
             End &end = ends_.at(each);
-            end.rig.drain();
             end.rig.reset_nic(state == LOWLAT_STATE_UP);
             end.generation += state == LOWLAT_STATE_UP ? 1 : 0;
             set_state(each, state);
