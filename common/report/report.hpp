@@ -110,6 +110,9 @@ struct ChannelInfo {
     uint32_t slot_size = 0;
     uint32_t stride = 0;
 
+    uint32_t workers = 1;
+    std::optional<std::string> steer;
+
     std::optional<std::string> peer, peer_mac;
     std::optional<uint32_t> peer_qpn, gid_index, mtu, qkey;
     std::optional<std::string> board;
@@ -138,8 +141,6 @@ struct ChannelInfo {
 
     uint64_t memory_bytes = 0;
     std::optional<std::string> user, group, file;
-    uint32_t workers = 1;
-    std::optional<std::string> steer;
     std::optional<Holder> attached; // the first of the holders
     std::vector<Holder> holders;    // one for each worker that is attached
     std::vector<Holder> standbys;   // the first takes over first

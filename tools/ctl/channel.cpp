@@ -70,6 +70,20 @@ void add_rows_for_peer(const ChannelInfo &info, std::vector<Row> &rows) {
         rows.push_back({"peer", peer_text(info) + (info.peer_mac ? " at " + *info.peer_mac : "")});
 }
 
+void add_rows_for_applications(const ChannelInfo &info, std::vector<Row> &rows) {
+    rows.push_back({"open to", "root" + (info.user ? ", user " + *info.user : "") +
+                                   (info.group ? ", group " + *info.group : "")});
+    if (info.workers > 1 || info.steer)
+        rows.push_back(
+            {"workers", fmt::format("{}, chosen by {}", info.workers,
+                                    info.steer ? "bytes " + *info.steer : "the least in hand")});
+    rows.push_back({"attached", info.attached ? info.attached->text() : "-"});
+    for (size_t i = 1; i < info.holders.size(); i++)
+        rows.push_back({"attached", info.holders[i].text()});
+    for (const Holder &standby : info.standbys)
+        rows.push_back({"standby", standby.text()});
+}
+
 std::vector<Row> details(const ChannelInfo &info) {
     std::vector<Row> rows = {{"name", info.name}, {"state", state_text(info)}};
     if (info.detail)
@@ -103,17 +117,7 @@ std::vector<Row> details(const ChannelInfo &info) {
                              (info.fallback_copy ? ", copy " + *info.fallback_copy : "") +
                              (info.fallback_when ? ", when " + *info.fallback_when : "")});
     rows.push_back({"memory", show_size(info.memory_bytes)});
-    rows.push_back({"open to", "root" + (info.user ? ", user " + *info.user : "") +
-                                   (info.group ? ", group " + *info.group : "")});
-    if (info.workers > 1 || info.steer)
-        rows.push_back(
-            {"workers", fmt::format("{}, chosen by {}", info.workers,
-                                    info.steer ? "bytes " + *info.steer : "the least in hand")});
-    rows.push_back({"attached", info.attached ? info.attached->text() : "-"});
-    for (size_t i = 1; i < info.holders.size(); i++)
-        rows.push_back({"attached", info.holders[i].text()});
-    for (const Holder &standby : info.standbys)
-        rows.push_back({"standby", standby.text()});
+    add_rows_for_applications(info, rows);
     if (info.file)
         rows.push_back({"file", *info.file});
     return rows;
