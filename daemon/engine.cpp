@@ -76,8 +76,8 @@ void Engine::explain(const std::system_error &error, const std::string &name,
             name, size, show_size(spare_memory()));
     case EUCLEAN:
         throw Failure(Cause::busy,
-                      "a client has damaged the memory of channel '{}', which is replaced once "
-                      "every client has closed it",
+                      "channel '{}' is busy: a client has damaged its memory, which is replaced "
+                      "once every client has closed it",
                       name);
     case ERANGE:
         if (CpuList::online().contains(settings.cpu))

@@ -61,9 +61,10 @@ void fields(Is<ChannelInfo> auto &record, auto visit) {
     FIELD(blueflame_tried), FIELD(blueflame_arrived), FIELD(completion_error);
     FIELD(listen), FIELD(dial), FIELD(allow), FIELD(numbering), FIELD(packet_size);
     FIELD(board), FIELD(sensor), FIELD(needs_reprogramming), FIELD(warning);
-    FIELD(lent), FIELD(lent_from), FIELD(workers), FIELD(steer), FIELD(holders);
+    FIELD(lent), FIELD(lent_from), FIELD(workers), FIELD(steer);
     FIELD(deadline_ns), FIELD(fallback), FIELD(fallback_copy), FIELD(fallback_when);
     FIELD(memory_bytes), FIELD(user), FIELD(group), FIELD(file), FIELD(attached), FIELD(standbys);
+    FIELD(holders);
 }
 
 #undef FIELD

@@ -39,9 +39,9 @@ endfunction()
 add_fuzzer(board common/board/announcement.cpp daemon/board/control.cpp daemon/board/reboot_watch.cpp
     daemon/board/stream.cpp)
 add_fuzzer(config common/config/config.cpp common/config/toml_bounds.cpp common/util/file.cpp
-    common/config/fallback.cpp common/config/settings.cpp)
+    common/config/fallback.cpp common/config/settings.cpp common/config/word_reader.cpp)
 add_fuzzer(doctor tools/doctor/*.cpp)
 add_fuzzer(greeting daemon/greeting.cpp)
 add_fuzzer(sensor core/wire/hsb_numbering.c core/wire/hsb_shape.c libclient/error.c libclient/metadata.c)
 add_fuzzer(units common/host/files.cpp common/host/tuning.cpp tools/tune/journal.cpp common/config/fallback.cpp
-    common/config/settings.cpp)
+    common/config/settings.cpp common/config/word_reader.cpp)

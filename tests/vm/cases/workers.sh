@@ -33,7 +33,7 @@ echo "Memory that one worker damaged is replaced only once all have closed it"
 add w --wire hsb --slot-size 8 --cpu 1 --workers 2
 attach w lowlat-echo --sleep w
 punch 4096
-refused 1 "damaged the memory of channel 'w'.*every client has closed it" lowlat-echo w
+refused 1 "channel 'w' is busy: a client has damaged its memory.*every client has closed it" lowlat-echo w
 end "$client"
 attach w lowlat-echo --sleep w
 fpga w --frames 3
