@@ -9,10 +9,10 @@
 # shellcheck source=tests/pair/run.sh
 . "$ROOT/tests/pair/run.sh"
 
-quick_rows=(native fuzz 6.1-quick 6.12-short user-short connectx-short pair)
+quick_rows=(native fuzz 6.1-quick 6.12-short user-short connectx-short)
 slow_rows=(6.1 user 6.12 user-6.12 pair-kernel pair-user 7 arm64 arm64-16k debian13 prometheus suspend
     connectx connectx-user connectx-demos unplug pip packages outside systemd)
-all_rows="${quick_rows[*]} ${slow_rows[*]} debug connectx-debug soak"
+all_rows="${quick_rows[*]} ${slow_rows[*]} pair debug connectx-debug soak"
 rows=()
 cases=()
 for word in "$@"; do
@@ -81,7 +81,7 @@ for row in "${rows[@]}"; do
     fuzz) "$ROOT/tests/fuzz/run.sh" || echo "failed: the fuzzers" ;;
     6.1 | 6.12 | 7 | debug) run_guest "$row" kernel ;;
     6.1-quick) run_guest 6.1 kernel --quick ;;
-    user-short) run_guest 6.1 user loopback pingpong crash unruly-client ;;
+    user-short) run_guest 6.1 user loopback pingpong crash ;;
     soak) run_guest 6.1 kernel soak ;;
     6.12-short) run_guest 6.12 kernel loopback devices pingpong poller unruly-peer ;;
     connectx-short) guest_nic=connectx run_guest 6.1 kernel direct ;;
