@@ -13,9 +13,10 @@
 /* In the metadata, a big-endian number of 64 bits. */
 #define BYTES_WRITTEN_AT	24
 
+#define OUT_OF_LINE		__attribute__((__noinline__))
+
 /* Counts what is odd about a completion. Returns whether it is a frame all the same. */
-static __attribute__((__noinline__)) LOWLAT_COLD bool take_surprise(struct lowlat_engine *engine,
-								    __u32 index)
+static OUT_OF_LINE LOWLAT_COLD bool take_surprise(struct lowlat_engine *engine, __u32 index)
 {
 	struct lowlat_completion arrival = nic_read_receive(&engine->nic, engine->nic.kind, index);
 	struct lowlat_hsb_surprise surprise;
@@ -461,21 +462,46 @@ static __always_inline bool reflect_frames(struct lowlat_engine *engine, enum lo
 	return count;
 }
 
-static __always_inline bool turn_on(struct lowlat_engine *engine, enum lowlat_nic_kind kind,
-				    __u64 now)
+/* Each is a function of its own: in one that grows too large, GCC stops inlining even the least. */
+static OUT_OF_LINE bool reflect_directly(struct lowlat_engine *engine, __u64 now)
 {
-	if (reflects(engine))
-		return reflect_frames(engine, kind, now);
-	if (has_several_workers(engine))
-		return serve_workers(engine, kind, true, now);
-	return serve_workers(engine, kind, false, now);
+	return reflect_frames(engine, LOWLAT_NIC_CONNECTX, now);
+}
+
+static OUT_OF_LINE bool reflect_by_verbs(struct lowlat_engine *engine, __u64 now)
+{
+	return reflect_frames(engine, LOWLAT_NIC_VERBS, now);
+}
+
+static OUT_OF_LINE bool serve_one_directly(struct lowlat_engine *engine, __u64 now)
+{
+	return serve_workers(engine, LOWLAT_NIC_CONNECTX, false, now);
+}
+
+static OUT_OF_LINE bool serve_one_by_verbs(struct lowlat_engine *engine, __u64 now)
+{
+	return serve_workers(engine, LOWLAT_NIC_VERBS, false, now);
+}
+
+static OUT_OF_LINE bool serve_several_directly(struct lowlat_engine *engine, __u64 now)
+{
+	return serve_workers(engine, LOWLAT_NIC_CONNECTX, true, now);
+}
+
+static OUT_OF_LINE bool serve_several_by_verbs(struct lowlat_engine *engine, __u64 now)
+{
+	return serve_workers(engine, LOWLAT_NIC_VERBS, true, now);
 }
 
 bool lowlat_hsb_turn(struct lowlat_engine *engine, __u64 now)
 {
-	if (engine->nic.kind == LOWLAT_NIC_CONNECTX)
-		return turn_on(engine, LOWLAT_NIC_CONNECTX, now);
-	return turn_on(engine, LOWLAT_NIC_VERBS, now);
+	bool direct = engine->nic.kind == LOWLAT_NIC_CONNECTX;
+
+	if (reflects(engine))
+		return direct ? reflect_directly(engine, now) : reflect_by_verbs(engine, now);
+	if (!has_several_workers(engine))
+		return direct ? serve_one_directly(engine, now) : serve_one_by_verbs(engine, now);
+	return direct ? serve_several_directly(engine, now) : serve_several_by_verbs(engine, now);
 }
 
 static __always_inline bool send_all_waiting(struct lowlat_engine *engine,
