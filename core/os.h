@@ -10,7 +10,6 @@
  *   lowlat_os_nap(os)        sleeps for about 100 us; never called in a turn
  *   lowlat_os_yield(os)      between the control plane's turns: lets other work go on
  *   LOWLAT_OS_IS_MORTAL      whether the engine can die without telling its clients
- *   LOWLAT_COLD              marks a function that seldom runs
  *
  * For tracing, which may do nothing:
  *

@@ -61,7 +61,6 @@ static __always_inline void lowlat_mmio_copy_block(void __iomem *to, const void 
 }
 
 #define LOWLAT_OS_IS_MORTAL		false
-#define LOWLAT_COLD			__cold
 
 struct lowlat_channel;
 

@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #define LOWLAT_OS_IS_MORTAL true
-#define LOWLAT_COLD __attribute__((cold))
 
 struct lowlat_os {
     const int *notify_fds; /* by worker; negative with nobody attached */

@@ -15,8 +15,11 @@
 
 #define OUT_OF_LINE		__attribute__((__noinline__))
 
-/* Counts what is odd about a completion. Returns whether it is a frame all the same. */
-static OUT_OF_LINE LOWLAT_COLD bool take_surprise(struct lowlat_engine *engine, __u32 index)
+/*
+ * Counts what is odd about a completion. Returns whether it is a frame all the same. If this were
+ * marked cold, GCC would take the whole way of a frame for cold too, and compile it for size.
+ */
+static OUT_OF_LINE bool take_surprise(struct lowlat_engine *engine, __u32 index)
 {
 	struct lowlat_completion arrival = nic_read_receive(&engine->nic, engine->nic.kind, index);
 	struct lowlat_hsb_surprise surprise;

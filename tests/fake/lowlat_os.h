@@ -8,7 +8,6 @@
 #include <sys/eventfd.h>
 
 #define LOWLAT_OS_IS_MORTAL false
-#define LOWLAT_COLD
 #define lowlat_os_yield(os) ((void)0)
 
 struct lowlat_os {

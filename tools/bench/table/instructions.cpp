@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <x86intrin.h>
 
@@ -27,6 +28,7 @@ constexpr uint32_t slots = 1024;
 constexpr uint32_t batch = 16;
 constexpr uint32_t frames = 21;
 constexpr uint64_t trap_flag = 0x100;
+constexpr uint64_t vdso_size = 8192;
 
 // NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): for the signal handlers
 std::vector<std::span<std::byte>> registers;
@@ -78,6 +80,23 @@ __attribute__((noinline)) std::vector<greg_t> trace(const std::function<void()> 
     return addresses;
 }
 
+// The instructions of `busy` from where it leaves the way that `idle` took. A clock read that is
+// single-stepped starts again whenever the kernel ticks, so the vDSO is left out of the comparison.
+ptrdiff_t count_after_parting(const std::vector<greg_t> &busy, const std::vector<greg_t> &idle) {
+    const auto is_ours = [vdso = getauxval(AT_SYSINFO_EHDR)](greg_t address) {
+        return static_cast<uint64_t>(address) - vdso >= vdso_size;
+    };
+    auto other = idle.begin();
+    for (auto each = busy.begin(); each != busy.end(); ++each) {
+        if (!is_ours(*each))
+            continue;
+        other = std::find_if(other, idle.end(), is_ours);
+        if (other == idle.end() || *other++ != *each)
+            return busy.end() - each;
+    }
+    return 0;
+}
+
 // The median over several frames. The model completes a frame before write_staged() returns.
 ptrdiff_t count_instructions(fpga::Link &link, const std::function<void()> &turn) {
     prepare_to_trace();
@@ -89,7 +108,7 @@ ptrdiff_t count_instructions(fpga::Link &link, const std::function<void()> &turn
         link.stage_frame(number, number);
         link.write_staged();
         const auto busy = trace(turn);
-        counts.push_back(busy.end() - std::ranges::mismatch(busy, idle).in1);
+        counts.push_back(count_after_parting(busy, idle));
         link.poll([&](auto) { replies++; });
     }
     if (replies != frames)
