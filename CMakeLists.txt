@@ -7,6 +7,7 @@ project(lowlat VERSION ${LOWLAT_RELEASE} LANGUAGES C CXX)
 option(LOWLAT_PROGRAMS "Build lowlatd, lowlatctl, lowlat-fpga and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(LOWLAT_PYTHON "Build the Python package, and fail if that cannot be done" OFF)
 option(LOWLAT_TESTS "Build the tests" OFF)
+option(LOWLAT_UNITY "Compile the larger C++ targets in batches of sources" OFF)
 option(LOWLAT_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_C_STANDARD 11)
@@ -36,6 +37,12 @@ add_compile_definitions(_GNU_SOURCE LOWLAT_RELEASE="${LOWLAT_RELEASE}")
 # core/ follows the kernel's rules, which allow conversions. Vectorising only lengthens it.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS core/*.c)
 set(core_options -Wno-conversion -Wno-missing-field-initializers -fno-tree-vectorize)
+
+# Most of a source's compile time goes on headers and templates that its neighbours share. The
+# engines and libclient are never batched, so that what is measured is what is shipped.
+function(compile_in_batches)
+    set_target_properties(${ARGN} PROPERTIES UNITY_BUILD ${LOWLAT_UNITY} UNITY_BUILD_BATCH_SIZE 12)
+endfunction()
 
 add_subdirectory(libclient)
 if(LOWLAT_PROGRAMS)

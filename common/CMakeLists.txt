@@ -6,6 +6,7 @@ pkg_check_modules(verbs REQUIRED IMPORTED_TARGET libibverbs)
 
 file(GLOB sources CONFIGURE_DEPENDS */*.cpp)
 add_library(lowlat-common STATIC ${sources})
+compile_in_batches(lowlat-common)
 target_include_directories(lowlat-common PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include/uapi)
 target_include_directories(lowlat-common SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_link_libraries(lowlat-common PUBLIC

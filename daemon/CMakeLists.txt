@@ -4,5 +4,6 @@ pkg_check_modules(daemon_libraries REQUIRED IMPORTED_TARGET libkmod libnl-genl-3
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(lowlatd ${sources})
+compile_in_batches(lowlatd)
 target_link_libraries(lowlatd PRIVATE
     lowlat-common lowlat-user-verbs Boost::headers CLI11::CLI11 PkgConfig::daemon_libraries)

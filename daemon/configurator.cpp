@@ -190,6 +190,7 @@ void Configurator::apply(const Config &config) {
     reconciler_.reconcile();
 
     std::vector<std::string> failures;
+    failures.reserve(unmet_.size());
     for (const auto &[name, unmet] : unmet_)
         failures.push_back(fmt::format("{}:{}: {}", printable(unmet.configured.file.string()),
                                        unmet.configured.line, unmet.cause));

@@ -12,7 +12,7 @@
 namespace lowlat {
 namespace {
 
-using Json = nlohmann::json;
+using Document = nlohmann::json;
 
 constexpr uint32_t max_24_bits = 0xffffff;
 constexpr size_t longest_problem = 512;
@@ -22,26 +22,26 @@ constexpr int deepest = 4;
     throw Failure(Cause::invalid, "the peer's greeting has no valid '{}'", field);
 }
 
-uint32_t number(const Json &object, const char *field, uint32_t most) {
+uint32_t number(const Document &object, const char *field, uint32_t most) {
     const auto found = object.find(field);
     if (found == object.end() || !found->is_number_unsigned() || found->get<uint64_t>() > most)
         refuse(field);
     return found->get<uint32_t>();
 }
 
-std::string text(const Json &object, const char *field) {
+std::string text(const Document &object, const char *field) {
     const auto found = object.find(field);
     if (found == object.end() || !found->is_string())
         refuse(field);
     return found->get<std::string>();
 }
 
-std::vector<Address> gids(const Json &object) {
+std::vector<Address> gids(const Document &object) {
     const auto found = object.find("gids");
     if (found == object.end() || !found->is_array() || found->size() > Greeting::most_gids)
         refuse("gids");
     std::vector<Address> result;
-    for (const Json &item : *found) {
+    for (const Document &item : *found) {
         const auto gid = Address::parse(item.is_string() ? item.get<std::string>() : "");
         if (!gid || !gid->is_unicast())
             refuse("gids");
@@ -50,7 +50,7 @@ std::vector<Address> gids(const Json &object) {
     return result;
 }
 
-Greeting::End parse_end(const Json &object) {
+Greeting::End parse_end(const Document &object) {
     Greeting::End end{.wire = text(object, "wire"),
                       .slot_size = number(object, "slot_size", UINT32_MAX),
                       .qkey = number(object, "qkey", UINT32_MAX),
@@ -76,10 +76,11 @@ std::string list_text(const std::vector<Address> &addresses) {
 } // namespace
 
 Greeting Greeting::parse(std::string_view line) {
-    const auto is_shallow = [](int depth, auto /*event*/, Json & /*parsed*/) {
+    const auto is_shallow = [](int depth, auto /*event*/, Document & /*parsed*/) {
         return depth <= deepest;
     };
-    const Json json = line.size() > longest_line ? Json() : Json::parse(line, is_shallow, false);
+    const Document json =
+        line.size() > longest_line ? Document() : Document::parse(line, is_shallow, false);
     if (!json.is_object() || !json.contains("lowlat"))
         throw Failure(Cause::invalid, "the peer is not a lowlatd; it said {}", quote(line));
     if (const uint32_t theirs = number(json, "lowlat", UINT32_MAX); theirs != version)
@@ -103,7 +104,7 @@ Greeting Greeting::parse(std::string_view line) {
 }
 
 std::string Greeting::line() const {
-    Json json = {{"lowlat", version}, {"step", step == Step::join ? "join" : "check"}};
+    Document json = {{"lowlat", version}, {"step", step == Step::join ? "join" : "check"}};
     if (!problem.empty())
         json["problem"] = problem.substr(0, longest_problem);
     if (end) {
@@ -114,7 +115,7 @@ std::string Greeting::line() const {
             {"mtu", end->mtu},   {"gids", addresses},           {"qpn", end->qpn},
             {"psn", end->psn},   {"peer_qpn", end->peer_qpn},   {"peer_psn", end->peer_psn}};
     }
-    return json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n";
+    return json.dump(-1, ' ', true, Document::error_handler_t::replace) + "\n";
 }
 
 void check_ends_match(const Greeting::End &listener, const Greeting::End &dialler) {

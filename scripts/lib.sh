@@ -107,7 +107,7 @@ configure() {
         local launcher
         launcher=$(command -v ccache || true)
         quietly "$BUILD/build.log" cmake -S "$ROOT" -B "$BUILD" -G Ninja -DLOWLAT_WERROR=ON \
-            -DLOWLAT_TESTS=ON -DCMAKE_{C,CXX}_COMPILER_LAUNCHER="$launcher" \
+            -DLOWLAT_TESTS=ON -DLOWLAT_UNITY=ON -DCMAKE_{C,CXX}_COMPILER_LAUNCHER="$launcher" \
             -DCMAKE_{C,CXX}_FLAGS_RELEASE=-O2 "${cmake_options[@]}"
     fi
     quietly "$BUILD/build.log" cmake --build "$BUILD" --target build.ninja

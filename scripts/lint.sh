@@ -49,20 +49,20 @@ check_shell() { files '\.(sh|bash|prerm|postrm)$|^dev$|^\.ci/run$' | xargs -r sh
 
 python_files() { files '\.pyi?$'; }
 
-# Debian 12 has no ruff. Its version is fixed, since each formats a little differently.
-find_ruff() {
-    local version=0.16 tools
-    tools=$CACHE/ruff-$version
-    if [[ $(ruff --version 2>/dev/null) == "ruff $version".* ]]; then
-        echo ruff
+# find_tool NAME VERSION PACKAGE...: prints the path of that program in that version, which comes from
+# those packages of conda-forge unless it is on PATH.
+find_tool() {
+    local name=$1 version=$2 tools=$CACHE/$1-$2
+    if [[ $("$name" --version 2>/dev/null) == *" $version."* ]]; then
+        command -v "$name"
         return
     fi
-    if [ ! -x "$tools/bin/ruff" ]; then
-        command -v micromamba >/dev/null || die "install ruff $version, or micromamba to fetch it"
-        say "Installing ruff $version from conda-forge into $tools"
-        quietly "$tools.log" micromamba create -y -p "$tools" -c conda-forge --no-deps "ruff=$version"
+    if [ ! -x "$tools/bin/$name" ]; then
+        command -v micromamba >/dev/null || die "install $name $version, or micromamba to fetch it"
+        say "Installing $name $version from conda-forge into $tools"
+        quietly "$tools.log" micromamba create -y -p "$tools" -c conda-forge "${@:3}"
     fi
-    echo "$tools/bin/ruff"
+    echo "$tools/bin/$name"
 }
 
 check_python() {
@@ -91,16 +91,29 @@ check_sparse() {
     ! grep -E "^$BUILD/kernel/.*(warning|error):" "$BUILD/kernel/6.1/build.log"
 }
 
+tidy_sources() { user_files '\.(c|cpp)$'; }
+
+# It needs a compile command for each source, which a build in batches does not have.
 check_tidy() {
-    configure
-    user_files '\.(c|cpp)$' | xargs -r scripts/tidy.sh "${tidy_options[@]}"
+    [ -n "$(tidy_sources)" ] || return 0
+    # shellcheck disable=SC2034 # configure reads it
+    local cmake_options=(-DLOWLAT_UNITY=OFF)
+    BUILD=$BUILD/lint configure
+    tidy_sources | PATH=${clang_tidy%/*}:$PATH xargs scripts/tidy.sh "${tidy_options[@]}"
 }
 
 # The downloads come first, since apt serves one caller at a time. The tests are built with Catch2 2,
 # so clang-tidy reads them with version 3, which Ubuntu has.
-[ -z "$(user_files '\.(c|cpp)$')" ] || TIDY_HEADERS=$(catch2_3_headers)
-export TIDY_HEADERS
-[ -z "$(python_files)" ] || ruff=$(find_ruff)
+if [ -n "$(tidy_sources)" ]; then
+    TIDY_HEADERS=$(catch2_3_headers)
+    export TIDY_HEADERS
+    # Before version 22 it runs its checks over the system's headers too, which takes most of its time.
+    # With --all most of the time goes on the analyzer instead, so the system's version is used.
+    clang_tidy=$(command -v clang-tidy)
+    [ ${#tidy_options[@]} -gt 0 ] || clang_tidy=$(find_tool clang-tidy 22 clang-tools=22 clang-22)
+fi
+# Each version formats a little differently.
+[ -z "$(python_files)" ] || ruff=$(find_tool ruff 0.16 --no-deps ruff=0.16)
 linux=
 if [ -n "$(kernel_files)" ]; then
     linux=$(unpack_linux "$CACHE/checkpatch" scripts/{checkpatch.pl,spelling.txt,const_structs.checkpatch})

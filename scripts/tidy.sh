@@ -16,15 +16,17 @@ work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 
 # A source gets the first of its targets' commands, without the flags that only GCC knows. One that
-# a script compiles has no target, and gets the public headers.
+# a script compiles has no target, and gets the public headers. GCC reports what is deprecated:
+# clang would also report libstdc++'s own uses.
 write_commands() {
     jq --arg root "$ROOT" --arg headers "${TIDY_HEADERS:-}" '. as $known | $ARGS.positional | map("\($root)/\(.)" as $file |
         first($known[] | select(.file == $file)) // {$file, directory: $root, command:
             "\(if endswith(".c") then "cc" else "c++ -std=c++20" end) -D_GNU_SOURCE \([".", "include/uapi",
                 "libclient/include"] | map("-I\($root)/\(.)" | @sh) | join(" ")) -c \($file | @sh)"} |
         .command |= gsub(" (-Wno-tsan|-fno-store-merging|-o [^ ]+)"; "") |
+        .command += " -Wno-deprecated-declarations" |
         .command += if $headers == "" then "" else " -isystem \($headers | @sh)" end)' \
-        --args "$@" <"$BUILD/compile_commands.json" >"$work/compile_commands.json"
+        --args "$@" <"$BUILD/lint/compile_commands.json" >"$work/compile_commands.json"
 }
 
 # Prints each source and its inputs on one line, with the checkout's own path left out. A source

@@ -6,6 +6,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 file(GLOB client_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/libclient/*.c)
 file(GLOB ring_tests CONFIGURE_DEPENDS core/*.cpp)
 set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS "${core_options}")
+set_source_files_properties(${client_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 function(add_ring_tests name sanitizers)
     add_executable(${name} ${ring_tests} fake/rig.cpp ../user/virtual_card.cpp ${core_sources} ${client_sources})
@@ -81,3 +82,6 @@ add_subdirectory(gpu)
 add_subdirectory(connectx)
 add_subdirectory(release)
 add_subdirectory(bindings)
+
+compile_in_batches(rings-asan-ubsan rings-tsan user-engine-tsan common bench-logic fault-programs host-tools
+    device-logic connectx-card)

@@ -13,11 +13,9 @@ target_link_libraries(lowlat-replay PUBLIC lowlat-peer)
 add_executable(lowlat-fpga fpga/cable.cpp fpga/host.cpp fpga/main.cpp fpga/options.cpp fpga/summary.cpp)
 target_link_libraries(lowlat-fpga PRIVATE lowlat-replay lowlat-user CLI11::CLI11)
 
-# Whoever uses paths.cpp or answerers.cpp links libclient too.
 file(GLOB sources CONFIGURE_DEPENDS bench/measure/*.cpp bench/report/*.cpp)
 add_library(lowlat-bench STATIC ${sources})
-target_include_directories(lowlat-bench PUBLIC ${PROJECT_SOURCE_DIR}/libclient/include)
-target_link_libraries(lowlat-bench PUBLIC lowlat-peer Threads::Threads)
+target_link_libraries(lowlat-bench PUBLIC lowlat-peer lowlat-client-static Threads::Threads)
 
 # doctor, noise and tune, without their commands, so that tests can link them.
 file(GLOB sources CONFIGURE_DEPENDS doctor/*.cpp noise/*.cpp tune/*.cpp)
@@ -32,3 +30,5 @@ target_link_libraries(lowlatctl PRIVATE lowlat-bench lowlat-host-tools lowlat-us
 add_executable(virtual-demo demo/main.cpp)
 target_link_libraries(virtual-demo PRIVATE lowlat-common lowlat-user)
 set_target_properties(virtual-demo PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+compile_in_batches(lowlat-peer lowlat-replay lowlat-fpga lowlat-bench lowlat-host-tools lowlatctl)

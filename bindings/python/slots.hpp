@@ -37,6 +37,7 @@ private:
 class HeldMessage : public Slot { // NOLINT(*-special-member-functions): Slot forbids them
 public:
     HeldMessage(py::handle channel, const lowlat_message &message) : Slot(channel), raw(message) {}
+    // NOLINTNEXTLINE(bugprone-exception-escape): release() uses the session only while it is open
     ~HeldMessage() { release(); }
 
     // These two throw if the message was released or its channel closed.
@@ -76,6 +77,7 @@ public:
         while (raw.data == nullptr)
             session().wait(timeout, "room to send", claim);
     }
+    // NOLINTNEXTLINE(bugprone-exception-escape): release() uses the session only while it is open
     ~ClaimedBuffer() { release(); }
 
     // These two throw if the buffer was sent or discarded, or its channel closed.

@@ -15,7 +15,7 @@ namespace lowlat::record {
 namespace {
 
 constexpr size_t flush_size = size_t{256} << 10U;
-constexpr size_t largest_block = LOWLAT_MAX_SNAP_LENGTH + 512;
+constexpr size_t largest_written_block = LOWLAT_MAX_SNAP_LENGTH + 512;
 constexpr uint16_t roce_port = 4791;
 
 // In network order.
@@ -138,7 +138,7 @@ void Writer::end_block(uint32_t size) {
 }
 
 Writer::Writer(OutputStream file, const ChannelInfo &channel)
-    : file_(std::move(file)), buffer_(flush_size + largest_block) {
+    : file_(std::move(file)), buffer_(flush_size + largest_written_block) {
     constexpr uint32_t ethernet = 1;
     Block section(&buffer_[used_], pcapng::section);
     section.put(pcapng::byte_order);

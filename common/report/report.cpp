@@ -128,10 +128,11 @@ void subtract(ChannelStats::Counter &now, const ChannelStats::Counter &earlier) 
 }
 
 void subtract(std::vector<WorkerStats> &now, const std::vector<WorkerStats> &earlier) {
-    using W = WorkerStats;
+    using Worker = WorkerStats;
     for (size_t i = 0; i < std::min(now.size(), earlier.size()); i++)
-        for (const auto counter : {&W::rx_messages, &W::tx_messages, &W::rx_dropped, &W::rx_overrun,
-                                   &W::rx_abandoned, &W::tx_late_dropped, &W::budget_misses})
+        for (const auto counter :
+             {&Worker::rx_messages, &Worker::tx_messages, &Worker::rx_dropped, &Worker::rx_overrun,
+              &Worker::rx_abandoned, &Worker::tx_late_dropped, &Worker::budget_misses})
             subtract(now[i].*counter, earlier[i].*counter);
 }
 

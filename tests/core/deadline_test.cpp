@@ -25,12 +25,6 @@ lowlat_fallback numbered_fallback(uint32_t length = 5) {
 
 std::string fallback_for(uint64_t number) { return "F" + pattern(number, 4); }
 
-std::vector<lowlat_message> deliver(Rig &rig, uint32_t count) {
-    rig.frames(count);
-    rig.drain();
-    return rig.receive_all();
-}
-
 // Everything that leaves, though that may take several rounds of completions.
 Payloads after(Rig &rig, uint64_t ns) {
     Payloads all;
@@ -240,9 +234,9 @@ TEST_CASE("frames that the FPGA lapped before the takeover are abandoned") {
 }
 
 // A decoder that answers in any order and at any time, freezes, dies and is replaced.
-class History {
+class DeadlineHistory {
 public:
-    History(int seed, bool has_fallback)
+    DeadlineHistory(int seed, bool has_fallback)
         : random_(seed), has_fallback_(has_fallback), rig_(settings()) {
         rig_.limit_inline(random_.one_of({0, FAKE_INLINE}));
         if (has_fallback)
@@ -366,7 +360,7 @@ private:
 TEST_CASE("with a fallback, or with standbys, every frame gets exactly one answer") {
     const int seed = GENERATE(range(0, 24));
     CAPTURE(seed);
-    History history(seed, seed % 3 != 0);
+    DeadlineHistory history(seed, seed % 3 != 0);
     for (int step = 0; step < 3000; step++)
         history.step();
     history.check();

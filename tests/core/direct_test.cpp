@@ -15,9 +15,9 @@ namespace lowlat::test {
 namespace {
 
 // All that a peer, a client and a reader of statistics see of one seeded history.
-class History {
+class PathHistory {
 public:
-    History(int seed, const Card &card) : random_(seed), rig_(settings(), card) {
+    PathHistory(int seed, const Card &card) : random_(seed), rig_(settings(), card) {
         rig_.limit_inline(LOWLAT_CONNECTX_MAX_INLINE);
         rig_.attach();
         const uint32_t rarely = random_.one_of({20, 400});
@@ -85,8 +85,9 @@ private:
 TEST_CASE("the direct path delivers, sends and counts as verbs do") {
     const int seed = GENERATE(range(0, 24));
     CAPTURE(seed);
-    const History verbs(seed, std::nullopt);
-    const History direct(seed, user::VirtualCard::Shape{.cqe_size = seed % 2 == 0 ? 64U : 128U});
+    const PathHistory verbs(seed, std::nullopt);
+    const PathHistory direct(seed,
+                             user::VirtualCard::Shape{.cqe_size = seed % 2 == 0 ? 64U : 128U});
     REQUIRE(direct.seen.size() > 3000);
     REQUIRE(direct.seen.size() == verbs.seen.size());
     const auto [ours, theirs] = std::ranges::mismatch(direct.seen, verbs.seen);

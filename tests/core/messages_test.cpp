@@ -16,9 +16,9 @@ lowlat_settings rc(uint32_t slots, uint32_t slot_size) {
 }
 
 // A peer and a client that comes and goes. Each side's messages count up.
-class History {
+class MessageHistory {
 public:
-    explicit History(int seed) : random_(seed), rig_(settings()) {}
+    explicit MessageHistory(int seed) : random_(seed), rig_(settings()) {}
 
     void step() {
         const uint32_t choice = random_.below(100);
@@ -103,7 +103,7 @@ private:
 TEST_CASE("rc: nothing is lost, repeated or reordered, whoever comes and goes") {
     const int seed = GENERATE(range(0, 30));
     CAPTURE(seed);
-    History history(seed);
+    MessageHistory history(seed);
     for (int step = 0; step < 4000; step++)
         history.step();
     history.finish();

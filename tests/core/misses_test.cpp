@@ -12,7 +12,7 @@ extern "C" {
 namespace lowlat::test {
 namespace {
 
-constexpr uint64_t budget = 4000;
+constexpr uint64_t miss_budget = 4000;
 
 std::vector<lowlat_miss> misses_of(const Rig &rig) {
     std::vector<lowlat_miss> misses(size_t{2} * LOWLAT_MISSES_KEPT);
@@ -48,7 +48,7 @@ void answer_after(Rig &rig, uint64_t ns) {
 
 TEST_CASE(
     "a stalled decoder is one entry, with the frames that it held and those that overflowed") {
-    Rig rig(timed(hsb(8, 32), budget, 0));
+    Rig rig(timed(hsb(8, 32), miss_budget, 0));
     rig.attach();
     answer_after(rig, 100);
     rig.skip(2);
@@ -58,7 +58,7 @@ TEST_CASE(
         rig.drain();
         idle(rig, gap);
     }
-    idle(rig, 2 * budget);
+    idle(rig, 2 * miss_budget);
     answer_all(rig);
 
     const auto misses = misses_of(rig);
@@ -66,7 +66,7 @@ TEST_CASE(
     CHECK(misses[0].frame == 3);
     CHECK(misses[0].count == 12);
     CHECK(misses[0].cause == LOWLAT_C_MISSES_DECODER);
-    CHECK(misses[0].decoder_ns + misses[0].poller_ns == 12 * gap + 2 * budget);
+    CHECK(misses[0].decoder_ns + misses[0].poller_ns == 12 * gap + 2 * miss_budget);
     CHECK(misses[0].poller_ns <= 100);
     CHECK(rig.count(LOWLAT_C_MISSES_DECODER) == 8);
     CHECK(rig.count(LOWLAT_C_MISSES_RING_FULL) == 4);
@@ -74,7 +74,7 @@ TEST_CASE(
 }
 
 TEST_CASE("a stalled poller is blamed, whether it was late to the frame or to the reply") {
-    Rig rig(timed(hsb(8, 32), budget, 0));
+    Rig rig(timed(hsb(8, 32), miss_budget, 0));
     rig.attach();
     rig.frames(3);
     if (GENERATE(true, false))
@@ -93,10 +93,10 @@ TEST_CASE("a stalled poller is blamed, whether it was late to the frame or to th
 }
 
 TEST_CASE("frames that find no application are one entry, and invalid ones another") {
-    Rig rig(timed(hsb(8, 32), budget, 0));
+    Rig rig(timed(hsb(8, 32), miss_budget, 0));
     for (int frame = 0; frame < 5; frame++) {
         rig.frames();
-        idle(rig, 2 * budget);
+        idle(rig, 2 * miss_budget);
     }
     rig.arrive({1, rig.psn << 12U | 0xfffU, 32});
     rig.drain();
@@ -134,15 +134,15 @@ TEST_CASE("a budget can be set while frames are held, and the slots cannot chang
     Rig rig(hsb(8, 32));
     rig.attach();
     rig.frames();
-    idle(rig, 2 * budget);
-    const lowlat_settings wanted = timed(hsb(8, 32), budget, 0);
+    idle(rig, 2 * miss_budget);
+    const lowlat_settings wanted = timed(hsb(8, 32), miss_budget, 0);
     const lowlat_settings larger = hsb(16, 32);
     CHECK(!lowlat_engine_can_retune(&rig.engine, &larger));
     REQUIRE(lowlat_engine_can_retune(&rig.engine, &wanted));
     lowlat_engine_retune(&rig.engine, &wanted);
     idle(rig, 100);
     CHECK(rig.count(LOWLAT_C_BUDGET_MISSES) == 0);
-    answer_after(rig, 2 * budget);
+    answer_after(rig, 2 * miss_budget);
     CHECK(rig.count(LOWLAT_C_MISSES_DECODER) == 2);
 }
 
@@ -173,7 +173,7 @@ struct Tapped {
 };
 
 TEST_CASE("the tap has what arrived and what left, cut to the snap length") {
-    Tapped tapped(timed(hsb(8, 64), 0, budget), 6);
+    Tapped tapped(timed(hsb(8, 64), 0, miss_budget), 6);
     Rig &rig = tapped.rig;
     lowlat_fallback rule{};
     rule.length = 1;
@@ -186,7 +186,7 @@ TEST_CASE("the tap has what arrived and what left, cut to the snap length") {
     const auto frames = rig.receive_all();
     rig.send("a long reply", &frames.at(1));
     rig.send("own");
-    idle(rig, 2 * budget);
+    idle(rig, 2 * miss_budget);
     CHECK(tapped.read() == std::vector<std::string>{"20" + pattern(0, 6), "40F",
                                                     "11" + pattern(1, 6), "12" + pattern(2, 6),
                                                     "32a long", "50own", "41F"});

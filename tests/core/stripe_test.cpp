@@ -103,9 +103,9 @@ struct Hosts : Links {
 
 // Senders and receivers come, go and are killed, while each link runs at its own pace. A message
 // holds its sender's number and its own.
-class History {
+class StripeHistory {
 public:
-    History(int seed, bool breaks)
+    StripeHistory(int seed, bool breaks)
         : random_(seed), breaks_(breaks), members_(1 + random_.below(3)),
           hosts_(random_.one_of({2, 3, 8}), random_.one_of({24, 200})) {}
 
@@ -269,7 +269,7 @@ private:
 TEST_CASE("stripe: each stream arrives in order with no gap, and all that was confirmed arrives") {
     const int seed = GENERATE(range(0, 24));
     CAPTURE(seed);
-    History history(seed, seed % 3 != 0);
+    StripeHistory history(seed, seed % 3 != 0);
     for (int step = 0; step < 2000; step++)
         history.step();
     history.finish();

@@ -18,12 +18,6 @@ lowlat_settings with_budget(uint32_t flags = 0) {
     return settings;
 }
 
-std::vector<lowlat_message> deliver(Rig &rig, uint32_t count) {
-    rig.frames(count);
-    rig.drain();
-    return rig.receive_all();
-}
-
 void wait(Rig &rig, uint64_t ns) {
     rig.pass(ns);
     rig.drain();

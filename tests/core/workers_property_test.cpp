@@ -11,7 +11,7 @@
 namespace lowlat::test {
 namespace {
 
-constexpr uint64_t deadline = 4000;
+constexpr uint64_t reply_deadline = 4000;
 
 // Its first four bytes are pattern() of its number.
 uint32_t number_in(std::string_view bytes) {
@@ -23,9 +23,9 @@ uint32_t number_in(std::string_view bytes) {
 }
 
 // Workers that answer in any order and at any time, freeze, die and are replaced.
-class History {
+class WorkersHistory {
 public:
-    History(int seed, bool steers, bool has_fallback)
+    WorkersHistory(int seed, bool steers, bool has_fallback)
         : random_(seed), steers_(steers), has_fallback_(has_fallback), rig_(settings()),
           clients_(rig_.engine.settings.workers) {
         rig_.limit_inline(random_.one_of({0, FAKE_INLINE}));
@@ -41,7 +41,8 @@ public:
             rig_.poll();
             note(rig_.transmit(random_.below(8)));
         } else if (choice < 48) {
-            rig_.pass(random_.one_of({1, 100, 100, deadline / 2, deadline, 2 * deadline}));
+            rig_.pass(random_.one_of(
+                {1, 100, 100, reply_deadline / 2, reply_deadline, 2 * reply_deadline}));
         } else {
             const uint32_t worker = random_.below(clients_.size());
             rig_.act_as(worker);
@@ -98,8 +99,8 @@ private:
         auto chosen = shared_by(random_.one_of({2, 3, 8}),
                                 hsb(random_.one_of({8, 13, 64}), random_.one_of({8, 300})));
         chosen.batch = random_.one_of({1, 3, 64});
-        return timed(steered(0, steers_ ? 1 : 0, chosen), deadline / 2,
-                     has_fallback_ ? deadline : 0);
+        return timed(steered(0, steers_ ? 1 : 0, chosen), reply_deadline / 2,
+                     has_fallback_ ? reply_deadline : 0);
     }
 
     [[nodiscard]] uint64_t sum_of(__u64 lowlat_worker_counters::*share) const {
@@ -193,7 +194,7 @@ TEST_CASE(
     "workers: a frame reaches one of them in order, gets one answer at most, and is counted") {
     const int seed = GENERATE(range(0, 24));
     CAPTURE(seed);
-    History history(seed, seed % 2 == 0, seed % 4 < 2);
+    WorkersHistory history(seed, seed % 2 == 0, seed % 4 < 2);
     for (int step = 0; step < 3000; step++)
         history.step();
     history.check();

@@ -21,7 +21,7 @@ void attach_all(Rig &rig) {
     }
 }
 
-void deliver(Rig &rig, uint32_t count) {
+void distribute(Rig &rig, uint32_t count) {
     rig.frames(count);
     rig.drain();
 }
@@ -48,7 +48,7 @@ Payloads sent_after(Rig &rig, uint64_t ns) {
 TEST_CASE("a frame goes to the worker with the least in hand, and of equals to the first") {
     Rig rig(shared_by(3, hsb(16, 32)));
     attach_all(rig);
-    deliver(rig, 7);
+    distribute(rig, 7);
     CHECK(numbers_of(taken_by(rig, 0)) == Numbers{0, 3, 6});
 
     const auto second = taken_by(rig, 1);
@@ -58,9 +58,9 @@ TEST_CASE("a frame goes to the worker with the least in hand, and of equals to t
     const auto third = taken_by(rig, 2);
     rig.release(third.at(0));
     rig.drain();
-    deliver(rig, 1);
+    distribute(rig, 1);
     rig.release(third.at(1));
-    deliver(rig, 3);
+    distribute(rig, 3);
     CHECK(taken_by(rig, 0).empty());
     CHECK(numbers_of(taken_by(rig, 1)) == Numbers{7, 9});
     CHECK(numbers_of(taken_by(rig, 2)) == Numbers{8, 10});
@@ -70,7 +70,7 @@ TEST_CASE("a worker that has stopped, or answers and never releases, holds up no
     Rig rig(shared_by(3, hsb(4, 32)));
     attach_all(rig);
     for (int frame = 0; frame < 100; frame++) {
-        deliver(rig, 1);
+        distribute(rig, 1);
         for (const uint32_t worker : {1U, 2U})
             for (const auto &message : taken_by(rig, worker)) {
                 REQUIRE(rig.send("answer", &message));
@@ -100,7 +100,7 @@ TEST_CASE("the steering bytes are a little-endian number, modulo the workers") {
             expected = (expected + weight * static_cast<uint8_t>(byte)) % workers;
             weight = weight * 256 % workers;
         }
-        deliver(rig, 1);
+        distribute(rig, 1);
         REQUIRE(numbers_of(taken_by(rig, expected)) == Numbers{static_cast<uint32_t>(number)});
     }
 }
@@ -141,11 +141,11 @@ TEST_CASE("a frame for an absent worker gets its fallback at once, past those th
 TEST_CASE("every worker hears of a loss and of a resync, since any may have been meant") {
     Rig rig(steered(0, 1, shared_by(2, hsb(16, 32))));
     attach_all(rig);
-    deliver(rig, 2);
+    distribute(rig, 2);
     rig.skip(2);
-    deliver(rig, 2);
+    distribute(rig, 2);
     rig.psn = rig.page = 0;
-    deliver(rig, 2);
+    distribute(rig, 2);
     for (const uint32_t worker : {0U, 1U}) {
         const auto frames = taken_by(rig, worker);
         REQUIRE(frames.size() == 3);
@@ -160,10 +160,10 @@ TEST_CASE("every worker hears of frames that were overwritten before they could 
     const uint32_t waiting = GENERATE(14U, 20U);
     Rig rig(steered(0, 1, shared_by(3, hsb(16, 32))));
     attach_all(rig);
-    deliver(rig, 1);
+    distribute(rig, 1);
     rig.pass(1'000'000);
-    deliver(rig, waiting);
-    deliver(rig, 3);
+    distribute(rig, waiting);
+    distribute(rig, 3);
     for (const uint32_t worker : {0U, 1U, 2U})
         CHECK(taken_by(rig, worker).back().lost_before == waiting - 14);
 }
@@ -192,11 +192,11 @@ TEST_CASE("a vacant worker keeps its frames for the standby, and gets more only 
     const bool steers = GENERATE(false, true);
     Rig rig(steered(0, steers ? 1 : 0, shared_by(2, hsb(16, 32))));
     attach_all(rig);
-    deliver(rig, 2);
+    distribute(rig, 2);
     rig.engine.has_standby = true;
     rig.detach();
     CHECK(report_of(rig, 1).state == LOWLAT_WORKER_VACANT);
-    deliver(rig, 4);
+    distribute(rig, 4);
     rig.attach();
     CHECK(numbers_of(taken_by(rig, 1)) == (steers ? Numbers{1, 3, 5} : Numbers{1}));
     CHECK(rig.count(LOWLAT_C_RX_MESSAGES) == 6);
@@ -235,7 +235,7 @@ TEST_CASE("a reply leaves in the next turn, and any other send within one round 
     Rig rig(steered(0, 1, shared_by(workers, hsb(64, 32))));
     attach_all(rig);
     for (uint32_t worker = 0; worker < workers; worker++) {
-        deliver(rig, 1);
+        distribute(rig, 1);
         const auto frame = taken_by(rig, worker).at(0);
         rig.send("reply", &frame);
         rig.poll();
@@ -276,11 +276,11 @@ TEST_CASE("a frame wakes its own worker alone, and any worker's send ends the po
 TEST_CASE("a stuck worker's stall does not swallow another's misses") {
     Rig rig(timed(steered(0, 1, shared_by(2, hsb(16, 32))), 1000, 0));
     attach_all(rig);
-    deliver(rig, 1);
+    distribute(rig, 1);
     for (const uint64_t pause : {2000U, 2000U})
         sent_after(rig, pause);
     sent_after(rig, 1);
-    deliver(rig, 1);
+    distribute(rig, 1);
     sent_after(rig, 2000);
     std::array<lowlat_miss, size_t{2} * LOWLAT_MISSES_KEPT> misses{};
     CHECK(lowlat_stats_read_misses(rig.engine.stats, misses.data()) == 2);

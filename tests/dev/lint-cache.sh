@@ -9,7 +9,7 @@ trap 'rm -r "$work"' EXIT
 export LOWLAT_CACHE=$work/cache
 
 # The header is in a folder that only the compile command names.
-mkdir -p "$work"/first/{scripts,build,source,hidden}
+mkdir -p "$work"/first/{scripts,build/lint,source,hidden}
 cd "$work/first"
 cp "$root"/scripts/{lib,tidy}.sh scripts/
 printf '%s\n' "Checks: 'modernize-use-nullptr,clang-analyzer-*'" "WarningsAsErrors: '*'" >.clang-tidy
@@ -28,7 +28,7 @@ END
 
 compile_with() {
     jq -n --arg root "$PWD" --arg flags "$*" '[{directory: "\($root)/build", file: "\($root)/source/a.cpp",
-        command: "/usr/bin/c++ -I\($root)/hidden \($flags) -c \($root)/source/a.cpp"}]' >build/compile_commands.json
+        command: "/usr/bin/c++ -I\($root)/hidden \($flags) -c \($root)/source/a.cpp"}]' >build/lint/compile_commands.json
 }
 
 # expect checked|cached|FINDING [OPTION]

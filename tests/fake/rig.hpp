@@ -114,4 +114,10 @@ private:
     std::vector<std::vector<uint32_t>> scratch_{LOWLAT_MAX_WORKERS};
 };
 
+inline std::vector<lowlat_message> deliver(Rig &rig, uint32_t count) {
+    rig.frames(count);
+    rig.drain();
+    return rig.receive_all();
+}
+
 } // namespace lowlat::test

@@ -16,7 +16,7 @@ namespace {
 
 using Action = std::function<int()>;
 
-const std::string name = "failing"; // NOLINT(cert-err58-cpp)
+const std::string failing_channel = "failing"; // NOLINT(cert-err58-cpp)
 
 // ENFILE is for a socket that Soft-RoCE could not have, and ENOMSG for a lost answer.
 constexpr std::array shortages = {ENOMEM, EFAULT, ENOBUFS, ENFILE, ENOMSG};
@@ -78,7 +78,7 @@ public:
             fail_each(
                 fmt::format("create {}", wire_name(wire)), [&] { start(); },
                 [&] { return create(wire, wire == LOWLAT_WIRE_LOOP ? "" : guest_device()); },
-                [&] { return !module_.has(name); });
+                [&] { return !module_.has(failing_channel); });
         fail_ioctls();
         fail_commands();
         start();
@@ -87,19 +87,19 @@ public:
 private:
     void start(uint32_t wire = 0, const std::string &device = guest_device()) {
         given_ = Fd();
-        module_.remove(name);
-        memory_ = Memfd::create(name, small_memory);
-        fresh_ = Memfd::create(name, small_memory);
+        module_.remove(failing_channel);
+        memory_ = Memfd::create(failing_channel, small_memory);
+        fresh_ = Memfd::create(failing_channel, small_memory);
         require(wire == 0 || create(wire, device) == 0, "cannot make a channel");
     }
 
     int create(uint32_t wire, const std::string &device) {
-        const auto request = create_request(name, wire, device, memory_);
+        const auto request = create_request(failing_channel, wire, device, memory_);
         return module_.call(LOWLAT_IOC_CREATE, &request);
     }
 
     int bind(const std::string &device, const Memfd &memory) {
-        auto request = request_for<lowlat_ioc_bind>(name);
+        auto request = request_for<lowlat_ioc_bind>(failing_channel);
         device.copy(request.device, device.size());
         request.memory = describe(memory);
         request.port = 1;
@@ -114,7 +114,7 @@ private:
 
     // Through a new mapping, as lowlatd does, which needs page tables.
     int attach() {
-        auto request = request_for<lowlat_ioc_attach>(name);
+        auto request = request_for<lowlat_ioc_attach>(failing_channel);
         request.memory = describe(fresh_);
         return take(LOWLAT_IOC_ATTACH, request);
     }
@@ -133,12 +133,12 @@ private:
             },
             [&] { return attach(); });
         fail_each("tap", with_device, [&] {
-            auto request = request_for<lowlat_ioc_tap>(name);
+            auto request = request_for<lowlat_ioc_tap>(failing_channel);
             request.snap_length = 64;
             return take(LOWLAT_IOC_TAP, request);
         });
         fail_each("get the memory", with_device, [&] {
-            return take(LOWLAT_IOC_GET_MEMORY, request_for<lowlat_ioc_get_memory>(name));
+            return take(LOWLAT_IOC_GET_MEMORY, request_for<lowlat_ioc_get_memory>(failing_channel));
         });
     }
 
@@ -148,7 +148,7 @@ private:
     }
 
     void fail_commands() {
-        const auto on = [&](uint8_t command) { return module_.request(command, name); };
+        const auto on = [&](uint8_t command) { return module_.request(command, failing_channel); };
         for (const uint32_t wire : {LOWLAT_WIRE_HSB, LOWLAT_WIRE_RC, LOWLAT_WIRE_UD})
             fail_command("connect", wire,
                          on(LOWLAT_CMD_CONNECT).add_value(LOWLAT_A_PATH, some_path()));
@@ -178,8 +178,8 @@ private:
     }
 
     Module module_;
-    Memfd memory_ = Memfd::create(name, small_memory);
-    Memfd fresh_ = Memfd::create(name, small_memory);
+    Memfd memory_ = Memfd::create(failing_channel, small_memory);
+    Memfd fresh_ = Memfd::create(failing_channel, small_memory);
     Fd given_;
 };
 

@@ -8,7 +8,7 @@ namespace lowlat::test {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using Words = std::array<uint64_t, 6>; // too long to ride in a descriptor
+using Payload = std::array<uint64_t, 6>; // too long to ride in a descriptor
 
 constexpr uint64_t window = 4;
 constexpr int patience = 3000; // paces
@@ -30,7 +30,7 @@ public:
     }
 
 private:
-    [[nodiscard]] Words message(uint64_t number) const {
+    [[nodiscard]] Payload message(uint64_t number) const {
         return {key_, number, ~number, number * key_, number + key_, number ^ key_};
     }
 
@@ -38,14 +38,14 @@ private:
         lowlat_buffer buffer{};
         if (lowlat_claim(channel_.get(), nullptr, &buffer, 0) != 0)
             return;
-        const Words words = message(sent_++);
+        const Payload words = message(sent_++);
         std::memcpy(buffer.data, words.data(), sizeof(words));
         buffer.length = sizeof(words);
         require(lowlat_send(channel_.get(), &buffer, 1) == 0, "{}", lowlat_error());
     }
 
     void check(const lowlat_message &reply) {
-        Words words{};
+        Payload words{};
         std::memcpy(words.data(), reply.data, std::min<size_t>(sizeof(words), reply.length));
         const uint64_t number = words[1];
         if (words[0] != key_ && returned_ == 0)

@@ -41,6 +41,7 @@ add_fuzzer(board common/board/announcement.cpp daemon/board/control.cpp daemon/b
 add_fuzzer(config common/config/config.cpp common/config/toml_bounds.cpp common/util/file.cpp
     common/config/fallback.cpp common/config/settings.cpp common/config/word_reader.cpp)
 add_fuzzer(doctor tools/doctor/*.cpp)
+set_target_properties(doctor PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 24)
 add_fuzzer(greeting daemon/greeting.cpp)
 add_fuzzer(sensor core/wire/hsb_numbering.c core/wire/hsb_shape.c libclient/error.c libclient/metadata.c)
 add_fuzzer(units common/host/files.cpp common/host/tuning.cpp tools/tune/journal.cpp common/config/fallback.cpp

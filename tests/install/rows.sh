@@ -83,7 +83,7 @@ row_debian13() {
     local tree
     tree=$(debian13_root)
     in_root "$tree" sh -ec 'cmake -B build/debian13 -G Ninja -DLOWLAT_WERROR=ON -DLOWLAT_TESTS=ON \
-            -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+            -DLOWLAT_UNITY=ON -DCMAKE_CXX_FLAGS_RELEASE=-O2 -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
         cmake --build build/debian13 -j "$(nproc)" -- -k 0
         ctest --test-dir build/debian13 --output-on-failure -E ring-header'
 }

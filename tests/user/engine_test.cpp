@@ -18,9 +18,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-lowlat_settings loop(uint64_t idle_ns, uint32_t slots = 8) {
+lowlat_settings loop(uint64_t idle_ns, uint32_t count = 8) {
     static const auto cpu = static_cast<uint32_t>(sched_getcpu());
-    return {LOWLAT_WIRE_LOOP, 0, slots, 64, 16, cpu, idle_ns, 0, {}};
+    return {LOWLAT_WIRE_LOOP, 0, count, 64, 16, cpu, idle_ns, 0, {}};
 }
 
 void send(Channel &channel, uint64_t number) {

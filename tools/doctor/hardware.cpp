@@ -31,7 +31,7 @@ constexpr uint32_t vendor_red_hat = 0x1b36;
 constexpr uint32_t vendor_vmware = 0x15ad;
 
 // By how pci.ids starts their names. The first of each is the one written.
-constexpr std::array vendors = {
+constexpr std::array known_vendors = {
     Named{"NVIDIA", vendor_nvidia},
     Named{"nVidia", vendor_nvidia},
     Named{"Mellanox", vendor_mellanox},
@@ -140,16 +140,16 @@ uint32_t class_named(std::string_view name) {
 
 uint32_t vendor_named(std::string_view description) {
     const auto *found = std::ranges::find_if(
-        vendors, [&](const Named &vendor) { return description.starts_with(vendor.name); });
-    return found == vendors.end() ? 0 : found->id;
+        known_vendors, [&](const Named &vendor) { return description.starts_with(vendor.name); });
+    return found == known_vendors.end() ? 0 : found->id;
 }
 
 std::string describe(const Device &device) {
     if (device.vendor == 0 || device.vendor == 0xffff)
         return "";
-    const auto *found = std::ranges::find(vendors, device.vendor, &Named::id);
-    return found == vendors.end() ? fmt::format("{:04x}:{:04x}", device.vendor, device.id)
-                                  : fmt::format("{} {:04x}", found->name, device.id);
+    const auto *found = std::ranges::find(known_vendors, device.vendor, &Named::id);
+    return found == known_vendors.end() ? fmt::format("{:04x}:{:04x}", device.vendor, device.id)
+                                        : fmt::format("{} {:04x}", found->name, device.id);
 }
 
 Sure is_gpu(const Device &device) {

@@ -57,6 +57,7 @@ Host read_live(const sys::Files &files, const Probes &probes) {
     read_gpudirect(files, host);
 
     std::vector<Counts> before;
+    before.reserve(host.ports.size());
     for (const RdmaPort &port : host.ports)
         before.push_back(read_counters(files, probes, port));
     read_pollers(files, probes, host);

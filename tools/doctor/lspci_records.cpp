@@ -163,7 +163,7 @@ bool is_prompt_or_fence(std::string_view raw) {
            contains(line, "$ ") || contains(line, "# ");
 }
 
-class Reader {
+class RecordReader {
 public:
     void read(std::string_view raw, bool has_newline) {
         const auto line = trim(raw.substr(0, longest_line));
@@ -275,7 +275,7 @@ private:
 } // namespace
 
 Listing read_records(std::string_view text) {
-    Reader reader;
+    RecordReader reader;
     const bool ends_in_newline = text.ends_with('\n');
     while (!text.empty()) {
         const auto line = sys::take(text, '\n');

@@ -17,7 +17,6 @@ namespace {
 using sys::after;
 using sys::contains;
 
-constexpr size_t none = std::string_view::npos;
 constexpr size_t longest_message = 2304;
 constexpr size_t longest_name = 64;
 
@@ -28,7 +27,7 @@ std::string_view first_word(std::string_view text) {
 // Takes such as ":71" off the end.
 bool drop_number(std::string_view &word) {
     const size_t colon = word.find_last_not_of("0123456789");
-    if (colon == none || colon + 1 == word.size() || word[colon] != ':')
+    if (colon == not_found || colon + 1 == word.size() || word[colon] != ':')
         return false;
     word = word.substr(0, colon);
     return true;
@@ -234,7 +233,7 @@ std::vector<Host> parse_nccl_log(std::string_view text) {
         const auto line = sys::take(text, '\n');
         const size_t warning = line.find(warning_mark);
         const size_t mark = std::min(warning, line.find(info_mark));
-        if (mark == none)
+        if (mark == not_found)
             continue;
         if (const auto own = host_in(line.substr(0, mark)); !own.empty())
             name = own;

@@ -4,6 +4,7 @@
 #include "common/util/words.hpp"
 #include "tools/doctor/hardware.hpp"
 #include "tools/doctor/input.hpp"
+#include "tools/doctor/text.hpp"
 
 #include <pugixml.hpp>
 
@@ -14,7 +15,6 @@ namespace lowlat::doctor {
 namespace {
 
 using Element = pugi::xml_node;
-constexpr size_t none = std::string_view::npos;
 
 std::string_view attribute(Element element, const char *name) {
     constexpr size_t longest = 256;
@@ -35,14 +35,14 @@ std::optional<bool> gpudirect(Element element) {
 
 // Where a tag starts, outside comments.
 size_t find_tag(std::string_view text, std::string_view tag, size_t at) {
-    for (; (at = text.find('<', at)) != none; at++) {
+    for (; (at = text.find('<', at)) != not_found; at++) {
         const auto rest = text.substr(at);
-        if (rest.starts_with("<!--") && (at = text.find("-->", at)) == none)
+        if (rest.starts_with("<!--") && (at = text.find("-->", at)) == not_found)
             break;
         if (rest.starts_with(tag) && rest.substr(tag.size(), 1).find_first_of(" \t\n>") == 0)
             return at;
     }
-    return none;
+    return not_found;
 }
 
 // The socket transport gives port 0, even to an InfiniBand card's ib0.
@@ -59,9 +59,9 @@ bool is_rdma(Element net, const Device *card) {
     return name.empty() || (card != nullptr && card->pci_class == 0x0207);
 }
 
-class Reader {
+class TopologyReader {
 public:
-    explicit Reader(Host &host) : host_(host) {}
+    explicit TopologyReader(Host &host) : host_(host) {}
 
     void read_cpu(Element cpu) {
         node_ = number(cpu, "numaid");
@@ -219,21 +219,21 @@ size_t line_at(std::string_view text, size_t offset) {
 
 std::optional<Host> parse_nccl_xml(std::string_view text) {
     const size_t start = find_tag(text, "<system", 0);
-    if (start == none)
+    if (start == not_found)
         return std::nullopt;
-    if (const size_t second = find_tag(text, "<system", start + 1); second != none)
+    if (const size_t second = find_tag(text, "<system", start + 1); second != not_found)
         throw Failure(Cause::invalid, "a second <system> starts on line {}; give each its own file",
                       line_at(text, second));
 
     // A document that fails keeps what came before the fault.
     const size_t end = find_tag(text, "</system", start);
-    const auto xml = text.substr(start, end == none ? none : end - start);
+    const auto xml = text.substr(start, end == not_found ? not_found : end - start);
     check_item_count(sys::count_any(xml, "<="));
-    const std::string closed = std::string(xml) + (end == none ? "" : "</system>");
+    const std::string closed = std::string(xml) + (end == not_found ? "" : "</system>");
     pugi::xml_document document;
     const auto result = document.load_buffer(closed.data(), closed.size(), pugi::parse_default,
                                              pugi::encoding_utf8);
-    if (!result && end != none)
+    if (!result && end != not_found)
         throw Failure(Cause::invalid,
                       "line {} is not well-formed XML ({}); dump it again with NCCL_TOPO_DUMP_FILE",
                       line_at(text, start + static_cast<size_t>(result.offset)),
@@ -241,10 +241,10 @@ std::optional<Host> parse_nccl_xml(std::string_view text) {
 
     Host host;
     host.origin = Origin::nccl_xml;
-    Reader reader(host);
+    TopologyReader reader(host);
     for (const Element cpu : document.first_child().children("cpu"))
         reader.read_cpu(cpu);
-    if (end == none) {
+    if (end == not_found) {
         host.whole = false;
         host.gaps.push_back({fmt::format("The file is cut off at line {}: </system> is missing, "
                                          "and with it any later GPU or NIC.",

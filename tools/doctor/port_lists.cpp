@@ -16,7 +16,7 @@ namespace {
 using sys::after;
 using sys::contains;
 
-constexpr size_t longest_line = 256;
+constexpr size_t longest_port_line = 256;
 
 // From "100 Gb/sec (4X EDR)" or "2.5".
 uint32_t parse_mbps(std::string_view gbps) {
@@ -51,9 +51,9 @@ void read_gid(std::string_view key, std::string_view value, RdmaPort &port) {
 }
 
 // One program's output. When a device is named a second time, another host's output has begun.
-class Reader {
+class PortListReader {
 public:
-    explicit Reader(Origin origin) : origin_(origin) {}
+    explicit PortListReader(Origin origin) : origin_(origin) {}
 
     // ibstatus names the device once for each port.
     void start_device(std::string_view raw_name, uint32_t number = 0) {
@@ -217,12 +217,12 @@ std::vector<Host> parse_port_lists(std::string_view text) {
         !contains(text, "Infiniband device '"))
         return {};
 
-    Reader ibstat(Origin::ibstat);
-    Reader ibstatus(Origin::ibstatus);
-    Reader devinfo(Origin::ibv_devinfo);
-    Reader *reader = &devinfo;
+    PortListReader ibstat(Origin::ibstat);
+    PortListReader ibstatus(Origin::ibstatus);
+    PortListReader devinfo(Origin::ibv_devinfo);
+    PortListReader *reader = &devinfo;
     while (!text.empty()) {
-        const auto line = sys::trim(sys::take(text, '\n')).substr(0, longest_line);
+        const auto line = sys::trim(sys::take(text, '\n')).substr(0, longest_port_line);
         auto value = line;
         const std::string key = lower_case(sys::take(value, ':'));
         if (line.starts_with("CA '") || line.starts_with("CA: '")) {
@@ -246,7 +246,7 @@ std::vector<Host> parse_port_lists(std::string_view text) {
     }
 
     std::vector<Host> hosts;
-    for (Reader *each : {&ibstat, &ibstatus, &devinfo})
+    for (PortListReader *each : {&ibstat, &ibstatus, &devinfo})
         std::ranges::move(each->conclude(), std::back_inserter(hosts));
     return hosts;
 }

@@ -16,7 +16,6 @@
 namespace lowlat::doctor {
 namespace {
 
-constexpr size_t none = std::string_view::npos;
 constexpr size_t longest_prefix = 128;
 
 struct Prefixed {
@@ -65,7 +64,7 @@ bool starts_output(std::string_view raw) {
 // Empty unless the label is a rank, such as "3" or "1,3".
 std::string_view rank_in(std::string_view label) {
     const auto last = label.substr(label.rfind(',') + 1);
-    return last.find_first_not_of("0123456789") == none ? last : "";
+    return last.find_first_not_of("0123456789") == not_found ? last : "";
 }
 
 // Each with its place in the order of first appearance.
@@ -96,7 +95,7 @@ std::vector<HostText> split_by_prefix(std::string_view text) {
     }
 
     while (!text.empty()) {
-        const bool has_newline = text.find('\n') != none;
+        const bool has_newline = text.find('\n') != not_found;
         const auto line = sys::take(text, '\n');
         const auto prefixed = take_prefix(line);
         const auto found = prefixed ? labels.find(prefixed->label) : labels.end();

@@ -22,8 +22,8 @@ namespace {
 using Words = std::vector<std::string_view>;
 
 // Enough for over a thousand columns.
-constexpr size_t longest_line = 16384;
-constexpr size_t longest_name = 64;
+constexpr size_t longest_row = 16384;
+constexpr size_t longest_heading = 64;
 
 bool is_gpu_name(std::string_view word) {
     return word.starts_with("GPU") && sys::leading_number(word.substr(3));
@@ -58,7 +58,7 @@ public:
         has_nodes_ = std::find(end, heading.end(), "NUMA") != heading.end();
         for (const auto word : std::span(heading.begin(), end)) {
             const std::string name =
-                columns_.empty() ? "GPU0" : printable(word.substr(0, longest_name));
+                columns_.empty() ? "GPU0" : printable(word.substr(0, longest_heading));
             columns_.try_emplace(name, host_.devices.size());
             if (is_gpu_name(name)) {
                 Device &gpu = host_.devices.emplace_back();
@@ -122,7 +122,7 @@ private:
         if (found == ports_.end())
             return;
         RdmaPort &port = host_.ports[found->second];
-        port.name = printable(name.substr(0, longest_name));
+        port.name = printable(name.substr(0, longest_heading));
         host_.devices[port.device].address = address_in_name(port.name);
     }
 
@@ -137,7 +137,7 @@ private:
 // What nvidia-smi prints in place of the matrix when a GPU has fallen off the bus.
 std::optional<Host> find_lost_gpu(std::string_view text) {
     auto rest = sys::after(text, "Unable to determine the device handle for GPU");
-    for (auto word : sys::split(sys::take(rest, '\n').substr(0, longest_name))) {
+    for (auto word : sys::split(sys::take(rest, '\n').substr(0, longest_heading))) {
         word.remove_suffix(word.ends_with(':') ? 1 : 0);
         const auto address = parse_address(word);
         if (!address)
@@ -167,7 +167,7 @@ std::vector<Host> parse_smi_topo(std::string_view text) {
     size_t devices = 0;
     while (!text.empty()) {
         // The bars are those of a Markdown table.
-        const Words words = sys::split(sys::take(text, '\n').substr(0, longest_line), " \t|");
+        const Words words = sys::split(sys::take(text, '\n').substr(0, longest_row), " \t|");
         if (is_heading(words)) {
             check_device_count(devices += matrices.emplace_back(words).size());
             check_host_count(matrices.size());

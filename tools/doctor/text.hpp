@@ -8,6 +8,8 @@
 
 namespace lowlat::doctor {
 
+constexpr size_t not_found = std::string_view::npos;
+
 std::string lower_case(std::string_view text);
 bool is_hostname_character(char c);
 

@@ -12,7 +12,7 @@
 namespace lowlat::fpga {
 namespace {
 
-std::atomic<bool> stop_asked; // NOLINT(*-non-const-global-variables): set by a signal
+std::atomic<bool> stop_signalled; // NOLINT(*-non-const-global-variables): set by a signal
 
 } // namespace
 
@@ -51,7 +51,7 @@ Loan::Loan(const Host &host, const Link &link) : host_(host) {
                               std::to_string(link.packet_size())});
     } catch (const Failure &) {
         // Ctrl-C ends lowlatctl too, perhaps after the lending. After a refusal nothing is ours.
-        if (stop_asked)
+        if (stop_signalled)
             give_back();
         throw;
     }
@@ -69,9 +69,9 @@ void Loan::give_back() const noexcept {
 const std::atomic<bool> &catch_stop_signals() {
     for (const int number : {SIGINT, SIGTERM, SIGHUP})
         // Under nohup, SIGHUP stays ignored.
-        if (std::signal(number, [](int) { stop_asked = true; }) == SIG_IGN && number == SIGHUP)
+        if (std::signal(number, [](int) { stop_signalled = true; }) == SIG_IGN && number == SIGHUP)
             std::signal(number, SIG_IGN);
-    return stop_asked;
+    return stop_signalled;
 }
 
 } // namespace lowlat::fpga

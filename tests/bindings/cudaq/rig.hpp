@@ -189,7 +189,7 @@ public:
         if (flag == 0)
             return std::nullopt;
         REQUIRE(offset < slots * plane.ring.rx_stride); // so the request was not copied
-        const Job taken = job(cursor_, rx_slot(0) + offset);
+        Job taken = job(cursor_, rx_slot(0) + offset);
         if (answers_in_ring)
             answer(taken);
         flag = 0;

@@ -5,12 +5,15 @@
 #include "common/util/failure.hpp"
 #include "tools/bench/measure/rounds.hpp"
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <set>
 #include <utility>
 
 namespace lowlat::bench {
+
+inline const std::atomic<bool> carry_on = false;
 
 class FakePath final : public Path {
 public:

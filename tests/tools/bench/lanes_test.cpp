@@ -16,8 +16,6 @@ namespace {
 
 using test::contains;
 
-const std::atomic<bool> carry_on = false;
-
 // Each lane has its own delay, and loses some messages.
 class LossyLanes final : public Path {
 public:

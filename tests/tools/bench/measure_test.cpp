@@ -14,7 +14,6 @@ using Figures = std::vector<std::optional<double>>;
 
 constexpr uint64_t interval = 10'000;
 constexpr uint64_t slack = 3 * FakePath::tick_ns;
-const std::atomic<bool> carry_on = false;
 
 Tally paced(FakePath &path, uint64_t count, uint32_t window = 512, uint64_t lead_in = 0) {
     Tally tally;

@@ -52,6 +52,7 @@ public:
     Path &open(const Setup &setup) override {
         close();
         std::vector<std::string> names;
+        names.reserve(setup.nics);
         for (uint32_t lane = 0; lane < setup.nics; lane++)
             names.push_back(open_lane(lane, setup));
 
