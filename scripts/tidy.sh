@@ -12,6 +12,9 @@ cd "$ROOT"
 options=(--extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes=1})
 [ "${1:-}" != --paths ] || { options=() && shift; }
 stamps=$CACHE/tidy
+programs=$(dirname "$(realpath "$(command -v clang-tidy)")")
+# Clang's own headers. The scanner would look for them beside the compiler that a command names.
+resources=("$programs"/../lib/clang/*)
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
 
@@ -19,12 +22,13 @@ trap 'rm -r "$work"' EXIT
 # a script compiles has no target, and gets the public headers. GCC reports what is deprecated:
 # clang would also report libstdc++'s own uses.
 write_commands() {
-    jq --arg root "$ROOT" --arg headers "${TIDY_HEADERS:-}" '. as $known | $ARGS.positional | map("\($root)/\(.)" as $file |
+    jq --arg root "$ROOT" --arg headers "${TIDY_HEADERS:-}" --arg resources "${resources[0]}" '
+        . as $known | $ARGS.positional | map("\($root)/\(.)" as $file |
         first($known[] | select(.file == $file)) // {$file, directory: $root, command:
             "\(if endswith(".c") then "cc" else "c++ -std=c++20" end) -D_GNU_SOURCE \([".", "include/uapi",
                 "libclient/include"] | map("-I\($root)/\(.)" | @sh) | join(" ")) -c \($file | @sh)"} |
         .command |= gsub(" (-Wno-tsan|-fno-store-merging|-o [^ ]+)"; "") |
-        .command += " -Wno-deprecated-declarations" |
+        .command += " -Wno-deprecated-declarations -resource-dir \($resources | @sh)" |
         .command += if $headers == "" then "" else " -isystem \($headers | @sh)" end)' \
         --args "$@" <"$BUILD/lint/compile_commands.json" >"$work/compile_commands.json"
 }
@@ -32,9 +36,7 @@ write_commands() {
 # Prints each source and its inputs on one line, with the checkout's own path left out. A source
 # that cannot be preprocessed has no line.
 describe_inputs() {
-    local scanner
-    scanner=$(dirname "$(realpath "$(command -v clang-tidy)")")/clang-scan-deps
-    { "$scanner" -compilation-database "$work/compile_commands.json" -format experimental-full \
+    { "$programs/clang-scan-deps" -compilation-database "$work/compile_commands.json" -format experimental-full \
         -j "$(nproc)" 2>"$work/scan.log" || true; } |
         jq '[.. | objects | select(has("input-file")) | {key: ."input-file", value: ."file-deps"}] |
             from_entries' >"$work/includes"
@@ -76,3 +78,4 @@ mkdir -p "$stamps"
 printf '%s\0' "${stale[@]}" | xargs -0 -P "$(nproc)" -n 2 bash -c '
     if output=$("${@:1:$#-1}" 2>&1); then touch "${!#}"; else echo "$output" && exit 1; fi' \
     bash clang-tidy --quiet -p "$work" "${options[@]}"
+[ ! -e "$work/no-stamp" ] || die "a source passed, but its includes cannot be listed: $(head "$work/scan.log")"

@@ -15,6 +15,7 @@ cp "$root"/scripts/{lib,tidy}.sh scripts/
 printf '%s\n' "Checks: 'modernize-use-nullptr,clang-analyzer-*'" "WarningsAsErrors: '*'" >.clang-tidy
 echo '// empty' >hidden/switch.hpp
 cat >source/a.cpp <<'END'
+#include <stddef.h>
 #include <switch.hpp>
 #ifdef ZERO_AS_POINTER
 int *pointer = 0;
