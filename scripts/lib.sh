@@ -38,6 +38,15 @@ quietly() {
     die "failed: $* (all output is in $log)"
 }
 
+# unless_passed CMD...: runs that check, unless it has passed with the same words and the same contents
+# of the files that standard input names.
+unless_passed() {
+    local key stamps=$CACHE/passed
+    key=$({ printf '%s\n' "$@"; xargs -d '\n' sha256sum 2>&1 || true; } | sha256sum)
+    [ ! -e "$stamps/${key%% *}" ] || return 0
+    "$@" </dev/null && mkdir -p "$stamps" && touch "$stamps/${key%% *}"
+}
+
 apt_update() {
     [ -z "${apt_updated:-}" ] || return 0
     quietly "$CACHE/apt.log" as_root apt-get update

@@ -45,7 +45,16 @@ check_licences() {
 
 check_format() { user_files '\.(c|h|cpp|hpp|cu|cuh)$' | xargs -r clang-format --dry-run -Werror; }
 
-check_shell() { files '\.(sh|bash|prerm|postrm)$|^dev$|^\.ci/run$' | xargs -r shellcheck -x; }
+shell_files() { files '\.(sh|bash|prerm|postrm)$|^dev$|^\.ci/run$'; }
+
+# It follows what a script sources, so it depends on every script.
+check_shell() {
+    local scripts
+    mapfile -t scripts < <(shell_files)
+    [ ${#scripts[@]} -gt 0 ] || return 0
+    { git ls-files --cached --others --exclude-standard '*.sh' .shellcheckrc && shell_files && type -P shellcheck; } |
+        unless_passed shellcheck -x "${scripts[@]}"
+}
 
 python_files() { files '\.pyi?$'; }
 
@@ -76,9 +85,11 @@ check_python() {
 
 check_kernel_style() {
     # core/ and the ABI are built in user space too, without the kernel's types and macros.
-    local ignore=PREFER_KERNEL_TYPES,BIT_MACRO,PREFER_DEFINED_ATTRIBUTE_MACRO
-    kernel_files | xargs -r "$linux/scripts/checkpatch.pl" --no-tree --strict --terse --quiet \
-        --show-types --ignore "$ignore" --no-summary --file
+    local ignore=PREFER_KERNEL_TYPES,BIT_MACRO,PREFER_DEFINED_ATTRIBUTE_MACRO sources
+    mapfile -t sources < <(kernel_files)
+    [ ${#sources[@]} -gt 0 ] || return 0
+    printf '%s\n' "${sources[@]}" "$linux"/scripts/* | unless_passed "$linux/scripts/checkpatch.pl" \
+        --no-tree --strict --terse --quiet --show-types --ignore "$ignore" --no-summary --file "${sources[@]}"
 }
 
 # GCC before 14 does not align a cold function or its callees, and arm64's ftrace then crashes the kernel

@@ -9,7 +9,7 @@
 # shellcheck source=tests/pair/run.sh
 . "$ROOT/tests/pair/run.sh"
 
-quick_rows=(native fuzz 6.1-quick 6.12-short user-short connectx-short)
+quick_rows=(native fuzz 6.1-quick 6.12-short connectx-short)
 slow_rows=(6.1 user 6.12 user-6.12 pair-kernel pair-user 7 arm64 arm64-16k debian13 prometheus suspend
     connectx connectx-user connectx-demos unplug pip packages outside systemd)
 all_rows="${quick_rows[*]} ${slow_rows[*]} pair debug connectx-debug soak"
@@ -60,7 +60,7 @@ run_other() {
 
 export LOWLAT_VM_TIMEOUT=${LOWLAT_VM_TIMEOUT:-3h}
 no_guest=$(why_no_guest)
-groups=(compilers libraries python guest test)
+groups=(compilers libraries python guest test fuzz)
 [ -n "$no_guest" ] || groups+=(vm guest-test)
 [ "$(uname -m)" = aarch64 ] || groups+=(cross)
 need "${groups[@]}"
@@ -76,14 +76,19 @@ for row in "${rows[@]}"; do
     fi
     say "Testing: $row"
     log=$BUILD/test-logs/$row.log
+    # Guests leave a quarter of the CPU time unused, and the fuzzers do not mind waiting for it.
+    if [ "$row" = fuzz ]; then
+        { chrt --idle 0 "$ROOT/tests/fuzz/run.sh" || echo "failed: the fuzzers"; } >"$log" 2>&1 &
+        fuzzers=$!
+        continue
+    fi
     case $row in
     native) run_native ;;
-    fuzz) "$ROOT/tests/fuzz/run.sh" || echo "failed: the fuzzers" ;;
     6.1 | 6.12 | 7 | debug) run_guest "$row" kernel ;;
     6.1-quick) run_guest 6.1 kernel --quick ;;
-    user-short) run_guest 6.1 user loopback pingpong crash ;;
     soak) run_guest 6.1 kernel soak ;;
-    6.12-short) run_guest 6.12 kernel loopback devices pingpong poller unruly-peer ;;
+    6.12-short) run_guest 6.12 kernel loopback devices pingpong poller unruly-peer \
+        user:{loopback,pingpong,crash} ;;
     connectx-short) guest_nic=connectx run_guest 6.1 kernel direct ;;
     connectx) guest_nic=connectx run_guest 6.1 kernel ;;
     connectx-user) guest_nic=connectx run_guest 6.12 user ;;
@@ -93,6 +98,7 @@ for row in "${rows[@]}"; do
     *) run_other "$row" ;;
     esac | tee -a "$results"
 done
+[ -z "${fuzzers:-}" ] || { wait "$fuzzers" && tee -a "$results" <"$BUILD/test-logs/fuzz.log"; }
 
 count() { grep -c "^$1: " "$results" || true; }
 echo "$(count passed) passed, $(count failed) failed, $(count skipped) skipped"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
-# scripts/tidy.sh checks a source again whenever the verdict could differ, and at no other time.
+# Lint checks a source again whenever the verdict could differ, and at no other time.
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/../..")
 hash clang-tidy jq || { echo "skipped: this needs clang-tidy and jq" && exit 77; }
@@ -76,3 +76,20 @@ echo "Of the analyzer's checks, only those that follow paths wait for --paths"
 expect clang-analyzer-core.DivideZero --paths
 compile_with -DDEAD_STORE
 expect clang-analyzer-deadcode.DeadStores
+
+echo "The other linters' cache notices changed words, files and contents, and forgets a failure"
+# shellcheck source=/dev/null
+. scripts/lib.sh
+lint() { unless_passed sh -c 'echo ran >>runs; grep -q clean input' "$@" <<<"$inputs"; }
+inputs=input
+echo clean >input
+lint
+lint
+lint --flag
+echo dirty >input
+if lint || lint; then exit 1; fi
+echo clean >input
+lint
+inputs=$'input\n.clang-tidy'
+lint
+[ "$(wc -l <runs)" -eq 5 ]

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: MIT
 # no-guest.sh BUILD: ./dev demo and ./dev test on machines that can have no guest, such as Ubuntu
 # 24.04 on arm64. The package tools and the build are faked; the demo's program is the real one.
-set -euo pipefail
+set -Eeuo pipefail
 root=$(realpath "$(dirname "$0")/../..")
 work=$(mktemp -d)
 trap 'rm -r "$work"' EXIT
@@ -39,7 +39,7 @@ check_machine() {
 
     ./dev test >../out 2>&1
     grep -q "^skipped: 6.1-quick: .*$3" ../out
-    grep -qx '2 passed, 0 failed, 5 skipped' ../out
+    grep -qx '2 passed, 0 failed, 3 skipped' ../out
 
     for command in "vm -- true" "demo --nic connectx"; do
         # shellcheck disable=SC2086 # it is several words

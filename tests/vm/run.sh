@@ -2,9 +2,11 @@
 # SPDX-License-Identifier: MIT
 # run.sh ENGINE [--quick] [CASE...], in a guest: runs those cases, or all that apply to the engine
 # and the NIC, each with a module and a daemon of its own. --quick leaves out of "all" those marked slow.
+# A case named as user:CASE runs on the user engine, which saves that engine a boot of its own.
 
 export ENGINE=$1
 shift
+usual_engine=$ENGINE
 
 # shellcheck source=scripts/vm/guest-lib.sh
 . "$ROOT/scripts/vm/guest-lib.sh"
@@ -65,6 +67,8 @@ export SCAN_LATER=yes
 ! on_debug_kernel || names+=(kmemleak)
 
 for name in "${names[@]}"; do
+    ENGINE=$usual_engine
+    [[ $name != *:* ]] || ENGINE=${name%:*} name=${name#*:}
     SECONDS=0
     run_case "$name" >/run/case.log 2>&1
     status=$?
