@@ -37,7 +37,7 @@ check_licences() {
         core/* | include/uapi/*) licence='GPL-2.0 OR MIT' ;;
         *) licence=MIT ;;
         esac
-        head -n 3 "$file" | grep -qE "SPDX-License-Identifier: $licence( \*/| -->)?$" ||
+        grep -qE "SPDX-License-Identifier: $licence( \*/| -->)?$" <(head -n 3 "$file") ||
             { echo "$file: no SPDX line for $licence" && status=1; }
     done <<<"$all_files"
     return $status
@@ -55,6 +55,10 @@ check_shell() {
     { git ls-files --cached --others --exclude-standard '*.sh' .shellcheckrc && shell_files && type -P shellcheck; } |
         unless_passed shellcheck -x "${scripts[@]}"
 }
+
+# A reader that stops at its first match can kill the writer with SIGPIPE, which fails the pipeline now
+# and then. With its output sent to /dev/null, grep reads to the end.
+check_pipes() { ! shell_files | xargs -r grep -HnE '[^|][|] *(head |grep -[a-zA-Z]*[qm])' | grep .; }
 
 python_files() { files '\.pyi?$'; }
 
@@ -132,7 +136,7 @@ if [ -n "$(kernel_files)" ]; then
 fi
 
 # The checks run side by side, and each one's output is shown whole.
-checks=(licences format shell python kernel_style cold sparse tidy)
+checks=(licences format shell pipes python kernel_style cold sparse tidy)
 logs=$(mktemp -d)
 trap 'rm -r "$logs"' EXIT
 declare -A pids

@@ -8,7 +8,7 @@ root_path() { echo "$CACHE/roots/$1-$(packages_of "${@:2}" | sort -u | sha256sum
 debian_mirror() {
     apt_update
     # shellcheck disable=SC2016 # apt expands it
-    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1
+    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | sed -n 1p
 }
 
 # bootstrap DIR SUITE MMDEBSTRAP-ARGUMENT...

@@ -7,7 +7,7 @@ cd "$LOWLAT_RUN_DIR"
 
 lowlatctl channel add c --wire hsb --device virtual --slot-size 64
 lowlat-echo --sleep c 2>/dev/null &
-until lowlatctl channel show c | grep -q '^attached .*pid'; do sleep 0.1; done
+until lowlatctl channel show c | grep >/dev/null '^attached .*pid'; do sleep 0.1; done
 pace=(--window 256 --interval 0 --timeout 20s --sleep)
 for frames in 500000 50000; do
     lowlatctl record c $frames.pcapng 2>/dev/null &

@@ -46,7 +46,7 @@ stop_daemon() {
     within 30 gone "$(<"$DAEMON_PID")"
 }
 
-is_attached() { lowlatctl channel show "$1" | grep -q '^attached .*pid'; }
+is_attached() { lowlatctl channel show "$1" | grep >/dev/null '^attached .*pid'; }
 
 pinned_pages() {
     cat /proc/sys/vm/stat_refresh 2>/dev/null || true

@@ -42,7 +42,7 @@ finish_unpacked_kernel() {
         ln -s usr/lib "$dir/lib"
     fi
     PATH=$PATH:/usr/sbin:/sbin depmod -b "$dir" "$release"
-    ln -sr "$(find "$dir" -type f -name 'vmlinuz*' | head -n 1)" "$dir/vmlinuz"
+    ln -sr "$(find "$dir" -type f -name 'vmlinuz*' | sed -n 1p)" "$dir/vmlinuz"
     echo "$release" >"$dir/release"
 }
 

@@ -135,7 +135,7 @@ plug_in_connectx() {
     # The rule runs only once lowlatd has seen the first name.
     udevadm control --stop-exec-queue
     modprobe -a mlx5_core mlx5_ib
-    within 60 sh -c 'lowlatctl channel show late-kernel | grep -q "shows: mlx5_0"'
+    within 60 sh -c 'lowlatctl channel show late-kernel | grep >/dev/null "shows: mlx5_0"'
     udevadm control --start-exec-queue
     udevadm settle
     link=$(ls /sys/class/infiniband/rocep1s0/device/net)
@@ -160,7 +160,7 @@ return_and_purge() {
     expect_channel saved state=up peer=192.0.2.7
     within 60 grep -qx '0*1' /proc/irq/default_smp_affinity || fail "the new NIC did not bring the tuning back"
     # It holds the journal's lock until it ends.
-    within 60 sh -c 'systemctl show -P ActiveState lowlat-retune | grep -qx inactive'
+    within 60 sh -c 'systemctl show -P ActiveState lowlat-retune | grep >/dev/null -x inactive'
     lowlatctl tune revert
     [ "$(lowlatctl channel list | cut -d' ' -f1 | xargs)" = "CHANNEL saved syndromes" ]
     echoes "${member[@]}" lowlat-echo

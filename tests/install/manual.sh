@@ -8,7 +8,7 @@ PATH=$1:$PATH
 documents() {
     local page=$1 flag
     for flag in $("${@:2}" --help | grep -oE -e '^ +--[a-z-]+' | grep -v version); do
-        tr -d '\134' <"man/$page" | grep -qF -e "$flag" || { echo "$page lacks $flag" && exit 1; }
+        tr -d '\134' <"man/$page" | grep >/dev/null -F -e "$flag" || { echo "$page lacks $flag" && exit 1; }
     done
 }
 documents lowlatd.8 lowlatd
@@ -33,5 +33,5 @@ completes 'lowlatctl channel add x --wire ' 'hsb rc ud loop'
 completes 'lowlatctl stats --p' '--prometheus'
 
 # The example is valid as shipped, and with its settings switched on.
-lowlatd --check --config lowlat.toml | grep -q '0 channels'
-lowlatd --check --config <(sed -E 's/^#([[a-z])/\1/; /^(group|cpu)/d' lowlat.toml) | grep -q '2 channels'
+lowlatd --check --config lowlat.toml | grep >/dev/null '0 channels'
+lowlatd --check --config <(sed -E 's/^#([[a-z])/\1/; /^(group|cpu)/d' lowlat.toml) | grep >/dev/null '2 channels'

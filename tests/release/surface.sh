@@ -45,7 +45,7 @@ list_bus() {
     { on_bus org.lowlat.Daemon1.GetChannel string:absent 2>&1 || true; } | sed -E 's/^Error ([^:]+).*/bus error \1/'
 }
 
-holds_listed() { lowlatctl channel show listed | grep -q '^attached .*pid'; }
+holds_listed() { lowlatctl channel show listed | grep >/dev/null '^attached .*pid'; }
 
 measure_loop() { lowlatctl bench "$@" --wire loop --engine user --timeout 60s --rounds 1 --json; }
 

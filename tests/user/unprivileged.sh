@@ -16,7 +16,7 @@ fi
 export DBUS_SYSTEM_BUS_ADDRESS=$DBUS_SESSION_BUS_ADDRESS LOWLAT_RUN_DIR=$PWD/run PATH=$PWD/bin:$PATH
 trap 'echo "line $LINENO failed: $BASH_COMMAND" && cat log' ERR
 eventually() { for _ in {1..200}; do "$@" && return; sleep 0.1; done; false; }
-is_held() { lowlatctl channel show c | grep -q '^attached .*pid'; }
+is_held() { lowlatctl channel show c | grep >/dev/null '^attached .*pid'; }
 
 printf '[channel.c]\nwire = "loop"\nengine = "user"\nidle = "0"\n' >lowlat.toml
 lowlatd --no-module --config lowlat.toml 2>log &
@@ -36,7 +36,7 @@ sleeper=$!
 timeout 30 lowlat-echo c 2>spinner &
 spinner=$!
 eventually is_held
-eventually sh -c "lowlatctl channel show d | grep -q '^attached .*pid'"
+eventually sh -c "lowlatctl channel show d | grep >/dev/null '^attached .*pid'"
 kill -9 $daemon
 for client in $sleeper $spinner; do wait "$client" || [ $? -eq 1 ]; done
 grep "channel 'd' was removed" sleeper

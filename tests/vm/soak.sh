@@ -35,7 +35,7 @@ while [ $SECONDS -lt "${SOAK_SECONDS:-1800}" ]; do
     counts[$fault]=$((${counts[$fault]:-0} + 1))
     # Often the next comes while the channels are still recovering.
     ((RANDOM % 3 == 0)) || { sleep 8 && expect_followed; }
-    ! dmesg | grep -qE "$KERNEL_COMPLAINTS" || fail "the kernel warned"
+    ! dmesg | grep >/dev/null -E "$KERNEL_COMPLAINTS" || fail "the kernel warned"
 done
 end_traffic
 figures echo "$SECONDS s: $(for fault in "${!counts[@]}"; do echo "${counts[$fault]} $fault,"; done | xargs)"

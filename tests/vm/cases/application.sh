@@ -14,7 +14,7 @@ refused 1 'no poller.*GPU client' lowlat-qec --like-gpu c
 refused 1 'no poller to tap' lowlatctl record c record
 refused 2 'deadline: it needs a poller' lowlatctl channel set c --deadline 1s
 for old in "$BUILD"/tests/release/users/*-static/c; do
-    [ ! -e "$old" ] || { "$old" c plain 2>&1 || true; } | grep -q 'never runs a turn'
+    [ ! -e "$old" ] || { "$old" c plain 2>&1 || true; } | grep >/dev/null 'never runs a turn'
 done
 
 echo "It answers whether it spins or sleeps, and each start is a new generation"

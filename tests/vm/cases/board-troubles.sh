@@ -9,7 +9,7 @@
 # shellcheck source=tests/vm/board.sh
 . "$ROOT/tests/vm/board.sh"
 
-lowlatctl board list --timeout 100ms | grep -q '^No board was heard'
+lowlatctl board list --timeout 100ms | grep >/dev/null '^No board was heard'
 start_board
 neighbour
 
@@ -38,7 +38,7 @@ refused 1 "sensor 0 of board $BOARD already feeds channel 'c'" add_stream d 0
 refused 1 "belongs to board $BOARD" lowlatctl channel connect c --peer 198.51.100.9 --qpn 2
 expect_answers 0
 requests=$(value requests seen.json)
-lowlatctl board list --timeout 4s | grep -qE "^$BOARD +1 +0102030405060a +0x2606 +rxe1 +near$"
+lowlatctl board list --timeout 4s | grep >/dev/null -E "^$BOARD +1 +0102030405060a +0x2606 +rxe1 +near$"
 setpriv --reuid 65534 lowlatctl board list --timeout 4s --json >boards.json
 expect_in boards.json address=$BOARD version=9734 device=rxe1 reachable=true
 echo "No register is polled"

@@ -29,7 +29,7 @@ wire = "loop"
 wire = "hsb"
 device = "rxe9"
 TOML
-lowlatd --check | grep -q 'valid, 4 channels'
+lowlatd --check | grep >/dev/null 'valid, 4 channels'
 stop_daemon
 start_daemon
 expect_channel later state=down qpn=null

@@ -14,8 +14,8 @@ stays_on_verbs() {
     refused 1 "cannot take the direct path on '$DEVICE': .*$1" add c "${hsb[@]}" --direct on
     add c "${hsb[@]}"
     expect_channel c state=ready datapath=verbs blueflame=null
-    lowlatctl channel show c | grep -q "^datapath *verbs, since .*$1"
-    { lowlatctl doctor || true; } | grep -q "Channel c uses verbs, since"
+    lowlatctl channel show c | grep >/dev/null "^datapath *verbs, since .*$1"
+    { lowlatctl doctor || true; } | grep >/dev/null "Channel c uses verbs, since"
     fpga c --frames 10
     lowlatctl channel remove c
 }
@@ -58,7 +58,7 @@ works_without_blueflame() {
     expect_channel c datapath=direct blueflame=false blueflame_arrived=0 "$@"
     fpga c --frames 10
     expect_counts c blueflames=0 wqe_reads=10
-    { lowlatctl doctor || true; } | grep -q "Channel c is direct, without BlueFlame"
+    { lowlatctl doctor || true; } | grep >/dev/null "Channel c is direct, without BlueFlame"
     lowlatctl channel remove c
 }
 

@@ -23,7 +23,7 @@ live_with_refusal() {
     else
         grep -q "channel 'c'\|$DEVICE" complaint || fail "$(<complaint)"
     fi
-    connectx failed-command | tee -a refused | grep -q .
+    connectx failed-command | tee -a refused | grep >/dev/null .
 }
 
 # The first pass meets the proof's commands, until one attempt gets through them.

@@ -10,7 +10,7 @@
 without() {
     # shellcheck disable=SC2016 # the inner shell expands it
     unshare -m sh -c 'mount -t tmpfs none "$0" && lowlatctl doctor' "$1" >report || true
-    grep -A 1 '^error: verbs-unusable' report | grep -q "$2" || fail "$(<report)"
+    grep -A 1 '^error: verbs-unusable' report | grep >/dev/null "$2" || fail "$(<report)"
 }
 
 without /dev/infiniband 'device node /dev/infiniband/uverbs'

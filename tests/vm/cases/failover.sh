@@ -17,7 +17,7 @@ counted_traffic() {
     expect_growth c tx_messages
 }
 
-has_standby() { lowlatctl channel show c | grep -q "^standby .*pid $1,"; }
+has_standby() { lowlatctl channel show c | grep >/dev/null "^standby .*pid $1,"; }
 
 # replace SIGNAL CMD...: CMD stands by, and takes over when the holder ends by that signal.
 replace() {

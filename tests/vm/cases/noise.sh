@@ -9,12 +9,12 @@ taskset -c 1 ./planted-hog -c 'while :; do :; done' &
 hog=$!
 lowlatctl noise --time 500ms >report
 # The first of CPU 1's tasks. Its rank also depends on what else the emulator's host is doing.
-sed -n '/^CPU 1:/,/^$/p' report | grep -m 1 '^  task' | grep -F "planted-hog (pid $hog)" ||
+sed -n '/^CPU 1:/,/^$/p' report | grep '^  task' | sed -n 1p | grep -F "planted-hog (pid $hog)" ||
     fail "$(<report)"
 
 add c --wire loop --cpu 1 --idle never
 lowlatctl doctor >report || true
-grep -A 2 '^warning: poller-shared-core' report | grep -q planted-hog || fail "$(<report)"
+grep -A 2 '^warning: poller-shared-core' report | grep >/dev/null planted-hog || fail "$(<report)"
 end $hog
 lowlatctl noise --time 10ms >report
 grep -q '^Not measured: CPU 1' report

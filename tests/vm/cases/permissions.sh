@@ -13,7 +13,7 @@ member=(setpriv --reuid 1501 --regid 1501 --groups lowlat)
 add shared --wire hsb --slot-size 32
 add private --wire loop --user stranger
 
-"${stranger[@]}" lowlatctl stats | grep -q '^shared '
+"${stranger[@]}" lowlatctl stats | grep >/dev/null '^shared '
 "${stranger[@]}" lowlatctl channel show shared --json >show.json
 expect_in show.json rkey=null 'qpn>0'
 "${stranger[@]}" lowlatctl channel list --json >show.json

@@ -20,7 +20,7 @@ for wire in rc ud; do
     add $wire --wire $wire --reflect --slots 64 --cpu 1
     channel_holds $wire
     /run/busybox nc -l -p 18515 -e ./greet $wire "$(value qpn show.json)" &
-    within 30 sh -c 'ss -Hltn | grep -q 18515'
+    within 30 sh -c 'ss -Hltn | grep >/dev/null 18515'
     ibv_${wire}_pingpong -d "$DEVICE" -g "$GID_INDEX" -n "$rounds" -e 127.0.0.1 >pingpong
     grep -q "^$rounds iters" pingpong
     wait

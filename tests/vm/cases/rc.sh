@@ -51,7 +51,7 @@ add f "${small[@]}" --listen 192.0.2.1:7472 --allow 198.51.100.0/24
 expect_detail e '192.0.2.1 may not dial'
 wait "${adding[@]}"
 say() { exec 3<>/dev/tcp/192.0.2.1/7471 && echo "$1" >&3 && cat <&3; }
-say '{"lowlat":2}' | grep -q 'version 2 of the greeting, and the other version 1'
+say '{"lowlat":2}' | grep >/dev/null 'version 2 of the greeting, and the other version 1'
 [ -z "$(say "$(printf '%05000d' 0)" 2>/dev/null)" ]
 for _ in {1..8}; do exec {line}<>/dev/tcp/192.0.2.1/7471 && lines+=("$line"); done
 timeout 8 cat <&"${lines[0]}" # the oldest, but for the peer's, is closed before its time-out

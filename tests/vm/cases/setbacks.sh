@@ -31,7 +31,7 @@ reload
 echo 0 >/sys/devices/system/cpu/cpu1/online
 table late 1 'cpu = 1' >>$config
 refused 1 'CPU 1 is offline' reload
-lowlatctl channel show early | grep -q '^detail .*CPU 1 is offline, so the poller shares another'
+lowlatctl channel show early | grep >/dev/null '^detail .*CPU 1 is offline, so the poller shares another'
 echo 1 >/sys/devices/system/cpu/cpu1/online
 expect_channel late state=up detail=null
 

@@ -52,7 +52,7 @@ ip address add 198.51.100.1/24 dev near
 ip -n far address add 198.51.100.2/24 dev far
 ip -n far link set far up
 rdma link add rxe1 type rxe netdev near
-within 30 sh -c 'lowlatctl channel show late | grep -q "shows: rxe0, rxe1"'
+within 30 sh -c 'lowlatctl channel show late | grep >/dev/null "shows: rxe0, rxe1"'
 rdma dev set rxe1 name rocep1s0
 expect_channel late state=ready device=rocep1s0
 

@@ -8,7 +8,7 @@
 # pair CMD...: a server and its client.
 pair() {
     "$@" >server &
-    within 30 sh -c 'ss -Hltn | grep -q 18515'
+    within 30 sh -c 'ss -Hltn | grep >/dev/null 18515'
     "$@" 127.0.0.1 >client || fail "$(cat server client)"
     wait $!
 }

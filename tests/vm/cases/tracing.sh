@@ -25,7 +25,7 @@ lowlatctl send large <<<'more than eight bytes' 2>/dev/null || true
 expect_channel small state=failed
 grep -q 'completion_error.*status' show.json
 grep -qE 'lowlat_reset: channel=small fault=[1-9] status=[1-9]' tracing/trace
-dmesg | grep -q 'lowlat: small: resetting the queue pair'
+dmesg | grep >/dev/null 'lowlat: small: resetting the queue pair'
 
 "$faults" reasons >reasons.txt
 grep -qx 'no channel has that name' reasons.txt

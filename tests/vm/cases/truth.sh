@@ -10,7 +10,7 @@
 raw_link
 hsb=(--wire hsb --slot-size 32 --slots 16 --reflect --idle 0)
 
-says() { lowlatctl "${@:2}" | grep -q -e "$1"; }
+says() { lowlatctl "${@:2}" | grep >/dev/null -e "$1"; }
 packets() { "$faults" raw-fpga far "$(qpn_of c)" "$@"; }
 key() { channel_holds c && value rkey show.json; }
 
