@@ -31,6 +31,9 @@ start_frames() {
     expect_growth frames rx_dropped
 }
 
+# An emulated client can miss any deadline, and the fallback would then take the place of its reply.
+drop_deadline() { lowlatctl channel set frames deadline=none fallback=none; }
+
 check_next_client() {
     if on_connectx; then
         # lowlat-fpga would rightly complain of what those clients sent it.
@@ -59,7 +62,7 @@ lowlatctl channel set frames --deadline 20ms --turnaround-budget 5ms --fallback 
 expect_growth frames tx_fallbacks
 figures "$faults" unruly-client 2 $((operations / 10)) frames
 expect_stats frames 'tx_fallbacks>0' 'tx_late_dropped>0' 'rx_abandoned>0'
-lowlatctl channel set frames deadline=none fallback=none
+drop_deadline
 add_own own --device "$DEVICE" --slot-size 32
 "$faults" unruly-application 1 "$(scaled 20)" own
 lowlatctl stats own --prometheus >/dev/null
@@ -79,4 +82,5 @@ add "${frames[@]}" --workers 3 --deadline 20ms --turnaround-budget 5ms --fallbac
 start_frames
 figures "$faults" unruly-client 3 $((operations / 10)) frames
 expect_stats frames 'tx_failed>0' 'tx_fallbacks>0' 'rx_messages>0' attached=null
+drop_deadline
 check_next_client
