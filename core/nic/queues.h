@@ -89,6 +89,7 @@ struct burst {
 	__u32 posted;			/* stays below "written" if the NIC refuses a post */
 	__u64 written_bytes;
 	__u64 posted_bytes;
+	__u64 posted_at;		/* 0 until the clock has been read, after the last post */
 	__u32 posted_cursor;
 	bool pins;			/* a send that is written, and not posted, pins its slot */
 };

@@ -284,7 +284,7 @@ static __always_inline void deliver_frames(struct lowlat_engine *engine, enum lo
 	}
 
 	if (engine->tap)
-		lowlat_tap_flush(engine);
+		lowlat_tap_flush(engine->tap, now);
 	look_for_overruns(engine, several ? engine->delivering : 1);
 	count_received(engine, tally, now);
 }
@@ -346,6 +346,7 @@ static __always_inline bool send_replies(struct lowlat_engine *engine, struct lo
 	if (unlikely(!room))
 		return false;
 	replies.count = 0;
+	replies.posted = 0;
 	do {
 		struct lowlat_send_request send = { 0 };
 		struct tx_request request;
@@ -360,7 +361,7 @@ static __always_inline bool send_replies(struct lowlat_engine *engine, struct lo
 		if (unlikely(!send_taken(engine, worker, kind, &burst, &send,
 					 request.length > nic->max_inline)))
 			break;
-		note_reply(&replies, &request);
+		note_sent_reply(&replies, &request, &burst);
 		if (engine->tap)
 			tap_send(engine, &worker->rx, &request);
 	} while (--room && tx_is_waiting(&worker->tx, tagged));
@@ -414,9 +415,8 @@ static __always_inline bool serve_workers(struct lowlat_engine *engine, enum low
 	return worked;
 }
 
-static void time_reflections(struct lowlat_engine *engine, __u32 count)
+static void time_reflections(struct lowlat_engine *engine, __u32 count, __u64 posted_at)
 {
-	__u64 posted_at = lowlat_os_clock(engine->os);
 	__u32 i;
 
 	for (i = 0; i < count; i++)
@@ -453,7 +453,7 @@ static __always_inline bool reflect_frames(struct lowlat_engine *engine, enum lo
 
 	if (count) {
 		if (end_burst(engine, kind, &burst, 0))
-			time_reflections(engine, burst.posted);
+			time_reflections(engine, burst.posted, posting_time(engine, &burst));
 		count_received(engine, (struct tally){ burst.written, burst.written_bytes }, now);
 		nic->receives_owed += count;
 		repost_receives(engine, kind, LOWLAT_REPOST_BATCH);

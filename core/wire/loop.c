@@ -59,7 +59,8 @@ static __always_inline bool return_sends(struct lowlat_engine *engine, bool tagg
 		return_send(engine, worker, tagged, now, &tally, &replies);
 
 	tx_finish(&worker->tx, worker->tx.next);
-	end_turnarounds(engine, worker, &replies);
+	if (replies.count)
+		end_turnarounds(engine, worker, &replies, lowlat_os_clock(engine->os));
 	count_sent(engine, tally.messages, tally.bytes);
 	count_received(engine, tally, now);
 	return true;

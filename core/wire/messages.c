@@ -185,6 +185,7 @@ static bool send_messages(struct lowlat_engine *engine, __u64 now)
 	struct replies replies;
 
 	replies.count = 0;
+	replies.posted = 0;
 	for (; room && lowlat_messages_waiting(engine); room--) {
 		enum lowlat_addressing addressing = LOWLAT_ADDRESSED;
 		struct lowlat_send_request send = { .signalled = !engine->datagrams };
@@ -208,7 +209,7 @@ static bool send_messages(struct lowlat_engine *engine, __u64 now)
 		worker->tx.next++;
 		if (unlikely(!send_taken(engine, worker, LOWLAT_NIC_VERBS, &burst, &send, true)))
 			break;
-		note_reply(&replies, &request);
+		note_sent_reply(&replies, &request, &burst);
 	}
 
 	end_ring_burst(engine, worker, LOWLAT_NIC_VERBS, &burst, &replies);

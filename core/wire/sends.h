@@ -111,6 +111,7 @@ static __always_inline bool send_taken(struct lowlat_engine *engine, struct lowl
 /* The messages that the sends of one turn answer. */
 struct replies {
 	__u32 count;
+	__u32 posted;			/* how many stand if the NIC refuses the rest of the burst */
 	__u32 answers[LOWLAT_MAX_BATCH];
 };
 
@@ -120,15 +121,28 @@ static inline void note_reply(struct replies *replies, const struct tx_request *
 		replies->answers[replies->count++] = request->answers;
 }
 
-static inline void end_turnarounds(struct lowlat_engine *engine, struct lowlat_worker *worker,
-				   const struct replies *replies)
+/* For the send that was added to @burst last. */
+static inline void note_sent_reply(struct replies *replies, const struct tx_request *request,
+				   const struct burst *burst)
 {
-	__u64 posted_at;
+	note_reply(replies, request);
+	if (burst->posted == burst->written)
+		replies->posted = replies->count;
+}
+
+/* The tap and the statistics share one reading, since it costs more than copying a small frame. */
+static inline __u64 posting_time(struct lowlat_engine *engine, struct burst *burst)
+{
+	if (!burst->posted_at)
+		burst->posted_at = lowlat_os_clock(engine->os);
+	return burst->posted_at;
+}
+
+static inline void end_turnarounds(struct lowlat_engine *engine, struct lowlat_worker *worker,
+				   const struct replies *replies, __u64 posted_at)
+{
 	__u32 i;
 
-	if (!replies->count)
-		return;
-	posted_at = lowlat_os_clock(engine->os);
 	for (i = 0; i < replies->count; i++)
 		turnaround_end(engine, worker, replies->answers[i], posted_at);
 }
@@ -149,7 +163,7 @@ static __always_inline bool end_burst(struct lowlat_engine *engine, enum lowlat_
 	nic_end_burst(&engine->nic, kind, burst, cursor);
 	count_sent(engine, burst->posted, burst->posted_bytes);
 	if (engine->tap)
-		lowlat_tap_flush(engine);
+		lowlat_tap_flush(engine->tap, posting_time(engine, burst));
 	if (likely(burst->posted == burst->written))
 		return true;
 	note_refused_post(engine);
@@ -169,15 +183,17 @@ static inline struct burst begin_ring_burst(const struct lowlat_worker *worker)
 /* Ends a burst that came from a TX ring. An inline send is finished as soon as it is posted. */
 static __always_inline void end_ring_burst(struct lowlat_engine *engine,
 					   struct lowlat_worker *worker, enum lowlat_nic_kind kind,
-					   struct burst *burst, const struct replies *replies)
+					   struct burst *burst, struct replies *replies)
 {
 	struct lowlat_tx_ring *tx = &worker->tx;
 
-	if (likely(end_burst(engine, kind, burst, tx->next)))
-		end_turnarounds(engine, worker, replies);
-	else
+	if (unlikely(!end_burst(engine, kind, burst, tx->next))) {
 		lowlat_fail_unposted(engine, tx, burst->posted_cursor,
 				     burst->written - burst->posted);
+		replies->count = replies->posted;
+	}
+	if (replies->count)
+		end_turnarounds(engine, worker, replies, posting_time(engine, burst));
 	lowlat_count_share(&worker->counters.tx_messages, burst->posted);
 	if (tx->pinned)
 		tx->posted += burst->posted;

@@ -31,19 +31,15 @@ void lowlat_tap_init(struct lowlat_tap *tap, void *memory, const struct lowlat_s
 	tap->count = 0;
 }
 
-void lowlat_tap_flush(struct lowlat_engine *engine)
+void lowlat_tap_flush(struct lowlat_tap *tap, __u64 now)
 {
-	struct lowlat_tap *tap = engine->tap;
-	__u64 now = 0;
 	__u32 i;
 
 	for (i = 0; i < tap->count; i++) {
 		struct lowlat_noted_packet *packet = &tap->noted[i];
 
-		if (!packet->head.time_ns) {
-			now = now ?: lowlat_os_clock(engine->os);
+		if (!packet->head.time_ns)
 			packet->head.time_ns = now;
-		}
 		feed_write(&tap->feed, &packet->head, packet->payload);
 	}
 	tap->count = 0;

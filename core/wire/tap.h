@@ -24,8 +24,8 @@ __u64 lowlat_tap_size(const struct lowlat_settings *settings, __u32 snap_length)
 void lowlat_tap_init(struct lowlat_tap *tap, void *memory, const struct lowlat_settings *settings,
 		     __u32 snap_length);
 
-/* Copies what was noted. A packet with no time of its own gets the present one. */
-void lowlat_tap_flush(struct lowlat_engine *engine);
+/* Copies what was noted. A packet with no time of its own gets @now. */
+void lowlat_tap_flush(struct lowlat_tap *tap, __u64 now);
 
 static inline void tap_note(struct lowlat_engine *engine, struct lowlat_feed_entry head,
 			    const __u8 *payload)

@@ -199,6 +199,26 @@ TEST_CASE("a standby gets what was neither answered nor released, and what came 
     CHECK(rig.count(LOWLAT_C_LAST_TAKEOVER_NS) == 700);
 }
 
+TEST_CASE("of a burst that the NIC refused in part, a standby gets only the unanswered frames") {
+    Rig rig(hsb(16, 32), std::nullopt);
+    rig.attach();
+    for (const auto &frame : deliver(rig, 3))
+        rig.send("reply", &frame);
+    rig.verbs.refuse_posts = true;
+    rig.verbs.posts_to_accept = 1;
+    rig.poll();
+    CHECK(rig.transmit() == Payloads{"reply"});
+    rig.verbs.refuse_posts = false;
+    rig.engine.has_standby = true;
+    rig.detach();
+
+    rig.attach();
+    Payloads taken;
+    for (const auto &message : rig.receive_all())
+        taken.push_back(bytes_of(message));
+    CHECK(taken == Payloads{pattern(1, 32), pattern(2, 32)});
+}
+
 TEST_CASE("with no standby the unfinished frames are abandoned, and the next client learns of it") {
     Rig rig(hsb(16, 32));
     rig.frames(2);
