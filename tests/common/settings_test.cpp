@@ -6,12 +6,11 @@
 #include "common/report/text.hpp"
 #include "common/util/units.hpp"
 #include "tests/catch.hpp"
+#include "tests/common/address.hpp"
 #include "tests/fake/random.hpp"
 
 namespace lowlat::test {
 namespace {
-
-Address address(const char *text) { return Address::parse(text).value(); }
 
 TEST_CASE("durations and sizes are read exactly, or not at all") {
     CHECK(parse_duration_ns("4us") == 4000);

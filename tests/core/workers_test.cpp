@@ -21,11 +21,6 @@ void attach_all(Rig &rig) {
     }
 }
 
-void distribute(Rig &rig, uint32_t count) {
-    rig.frames(count);
-    rig.drain();
-}
-
 std::vector<lowlat_message> taken_by(Rig &rig, uint32_t worker) {
     rig.act_as(worker);
     return rig.receive_all();

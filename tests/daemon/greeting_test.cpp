@@ -3,11 +3,10 @@
 #include "common/config/settings.hpp"
 #include "daemon/greeting.hpp"
 #include "tests/catch.hpp"
+#include "tests/common/address.hpp"
 
 namespace lowlat::test {
 namespace {
-
-Address gid(const char *text) { return Address::parse(text).value(); }
 
 // Version 1, which every later release must go on reading.
 constexpr std::string_view sample =
@@ -44,18 +43,18 @@ TEST_CASE("a bad greeting is refused in words") {
 TEST_CASE("two ends agree on whether they match, are connected, and by which addresses") {
     const Greeting::End one = *Greeting::parse(sample).end;
     Greeting::End other = one;
-    other.gids = {gid("fd00::2"), gid("10.0.0.2"), gid("192.0.2.2")};
+    other.gids = {address("fd00::2"), address("10.0.0.2"), address("192.0.2.2")};
     CHECK(!are_connected(one, other));
     std::swap(other.qpn, other.peer_qpn);
     std::swap(other.psn, other.peer_psn);
     CHECK(are_connected(one, other));
-    CHECK(choose_gids(one, other).dialler == gid("192.0.2.2"));
-    CHECK(choose_gids(other, one).dialler == gid("fd00::1"));
+    CHECK(choose_gids(one, other).dialler == address("192.0.2.2"));
+    CHECK(choose_gids(other, one).dialler == address("fd00::1"));
 
     other.slot_size = 128;
     CHECK_THROWS_WITH(check_ends_match(one, other),
                       contains("slot_size 64") && contains("slot_size 128"));
-    other.gids = {gid("fe80::1")};
+    other.gids = {address("fe80::1")};
     CHECK_THROWS_WITH(choose_gids(one, other), contains("fe80::1"));
 }
 
@@ -68,9 +67,9 @@ TEST_CASE("network settings survive being written, and belong to their wires") {
                          {"allow", "10.0.0.0/9,fd00::2"}};
     const Settings settings = Settings::from_words(words);
     CHECK(Settings::from_words(settings.to_words()) == settings);
-    CHECK(settings.allow.at(0).contains(gid("10.127.0.1")));
-    CHECK(!settings.allow.at(0).contains(gid("10.128.0.1")));
-    CHECK(!Subnet::parse("::/0")->contains(gid("10.0.0.1")));
+    CHECK(settings.allow.at(0).contains(address("10.127.0.1")));
+    CHECK(!settings.allow.at(0).contains(address("10.128.0.1")));
+    CHECK(!Subnet::parse("::/0")->contains(address("10.0.0.1")));
     CHECK(Subnet::parse("::ffff:10.0.0.0/104") == Subnet::parse("10.0.0.0/8").value());
     CHECK(!Subnet::parse("::ffff:10.0.0.0/8"));
 

@@ -114,9 +114,13 @@ private:
     std::vector<std::vector<uint32_t>> scratch_{LOWLAT_MAX_WORKERS};
 };
 
-inline std::vector<lowlat_message> deliver(Rig &rig, uint32_t count) {
+inline void distribute(Rig &rig, uint32_t count) {
     rig.frames(count);
     rig.drain();
+}
+
+inline std::vector<lowlat_message> deliver(Rig &rig, uint32_t count) {
+    distribute(rig, count);
     return rig.receive_all();
 }
 
