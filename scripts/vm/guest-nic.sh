@@ -58,8 +58,7 @@ add_shaped_link() {
         link=${end%=*}$1
         ip address add "198.18.$1.${end#*=}/24" dev "$link"
         ip link set "$link" up
-        # The debug kernel has no traffic control, and is slow enough without.
-        on_debug_kernel || tc qdisc add dev "$link" root tbf rate "$2" burst 9000 limit 1000000
+        tc qdisc add dev "$link" root tbf rate "$2" burst 9000 limit 1000000
         rdma link add "$link" type rxe netdev "$link"
     done
 }
