@@ -60,7 +60,7 @@ run_other() {
 
 export LOWLAT_VM_TIMEOUT=${LOWLAT_VM_TIMEOUT:-3h}
 no_guest=$(why_no_guest)
-groups=(compilers libraries python guest test fuzz)
+groups=(compilers libraries python guest test)
 [ -n "$no_guest" ] || groups+=(vm guest-test)
 [ "$(uname -m)" = aarch64 ] || groups+=(cross)
 need "${groups[@]}"
@@ -76,14 +76,9 @@ for row in "${rows[@]}"; do
     fi
     say "Testing: $row"
     log=$BUILD/test-logs/$row.log
-    # Guests leave a quarter of the CPU time unused, and the fuzzers do not mind waiting for it.
-    if [ "$row" = fuzz ]; then
-        { chrt --idle 0 "$ROOT/tests/fuzz/run.sh" || echo "failed: the fuzzers"; } >"$log" 2>&1 &
-        fuzzers=$!
-        continue
-    fi
     case $row in
     native) run_native ;;
+    fuzz) "$ROOT/tests/fuzz/run.sh" || echo "failed: the fuzzers" ;;
     6.1 | 6.12 | 7 | debug) run_guest "$row" kernel ;;
     6.1-quick) run_guest 6.1 kernel --quick ;;
     soak) run_guest 6.1 kernel soak ;;
@@ -98,7 +93,6 @@ for row in "${rows[@]}"; do
     *) run_other "$row" ;;
     esac | tee -a "$results"
 done
-[ -z "${fuzzers:-}" ] || { wait "$fuzzers" && tee -a "$results" <"$BUILD/test-logs/fuzz.log"; }
 
 count() { grep -c "^$1: " "$results" || true; }
 echo "$(count passed) passed, $(count failed) failed, $(count skipped) skipped"

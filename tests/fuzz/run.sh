@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
-# run.sh [SECONDS [TARGET...]]: fuzzes each target for that long, adding to what earlier runs found.
+# run.sh [SECONDS [TARGET...]]: fuzzes the targets side by side, adding to what earlier runs found.
 # With no argument, it makes a fixed number of runs from a fixed seed.
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/../../scripts/lib.sh"
@@ -56,8 +56,13 @@ need compilers libraries fuzz
     -DCMAKE_{C,CXX}_COMPILER_LAUNCHER="$(command -v ccache || true)"
 quietly "$out/build.log" cmake --build "$out" -j "$(nproc)" --target "${targets[@]}"
 
-status=0
+fuzzers=()
 for name in "${targets[@]}"; do
-    fuzz "$name" || status=1
+    fuzz "$name" &
+    fuzzers+=($!)
+done
+status=0
+for fuzzer in "${fuzzers[@]}"; do
+    wait "$fuzzer" || status=1
 done
 exit $status

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Stalls and hangs show as budget misses.
 # On both engines.
+# Slow.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: MIT
 # noise names a task and an interrupt that are planted on a CPU, and doctor sees the task too.
+# Slow.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 

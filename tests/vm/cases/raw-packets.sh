@@ -3,6 +3,7 @@
 # A peer made of raw packets, on the far end of a veth pair.
 # On both engines.
 # Only on Soft-RoCE: it needs real packets.
+# Slow.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Two rc channels of one host: by hand, and by dialling.
 # On both engines.
+# Slow.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: MIT
 # Datagrams between channels of one host.
 # On both engines.
+# Slow.
 # shellcheck source=tests/vm/lib.sh
 . "$ROOT/tests/vm/lib.sh"
 

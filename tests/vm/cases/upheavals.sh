@@ -3,6 +3,7 @@
 # Each of the things that can happen to a host, once, in mid-traffic.
 # On both engines.
 # Only on Soft-RoCE: it needs real packets.
+# Slow.
 # shellcheck source=tests/vm/upheavals.sh
 . "$ROOT/tests/vm/upheavals.sh"
 
