@@ -53,6 +53,8 @@ choose_machine() {
     boot_options="quiet panic=-1 oops=panic softlockup_panic=1 mitigations=off cryptomgr.notests maxcpus=1"
     # It translates a program anew at each new address.
     boot_options+=" norandmaps"
+    # Zeroing each allocation takes time, and would hide memory that the module forgot to clear.
+    boot_options+=" init_on_alloc=0"
     if is_arm64 "$1"; then
         qemu+=(-M virt -accel 'tcg,thread=multi' -cpu 'max,pauth-impdef=on')
         boot_options+=" console=ttyAMA0"
@@ -61,7 +63,9 @@ choose_machine() {
         if [ "${LOWLAT_KVM:-}" = 1 ]; then
             qemu+=(-accel kvm -cpu host)
         else
-            qemu+=(-accel 'tcg,thread=multi' -cpu 'max,la57=off')
+            # With ERMS the guest copies by "rep movsb", which QEMU runs a byte at a time.
+            # Linux 6.1 does not boot on a CPU that has FSRM without ERMS.
+            qemu+=(-accel 'tcg,thread=multi' -cpu 'max,la57=off,erms=off,fsrm=off')
         fi
         # An unstable clock source would turn every clock read into a system call.
         boot_options+=" console=ttyS0 tsc=reliable"
