@@ -111,7 +111,7 @@ static __always_inline bool send_taken(struct lowlat_engine *engine, struct lowl
 /* The messages that the sends of one turn answer. */
 struct replies {
 	__u32 count;
-	__u32 posted;			/* how many stand if the NIC refuses the rest of the burst */
+	__u32 posted;			/* how many the NIC has taken, should it refuse the rest */
 	__u32 answers[LOWLAT_MAX_BATCH];
 };
 
