@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "core/channel.h"
+#include "core/wire/tap.h"
 
 #define SETTLE_SPELL_NS		2000000
 #define MOST_FLUSH_NAPS		100
@@ -51,6 +52,7 @@ static bool poll_here(struct lowlat_lifecycle *life)
 
 	lowlat_engine_take_over(life->engine, start);
 	worked = lowlat_engine_poll(life->engine, start);
+	tap_stop_waiting(life->engine);
 	lowlat_os_yield(life->engine->os);
 	return worked;
 }
@@ -420,6 +422,8 @@ void lowlat_lifecycle_unbind(struct lowlat_lifecycle *life)
 void lowlat_lifecycle_remove(struct lowlat_lifecycle *life)
 {
 	life->ops->stop_poller(life->owner);
+	tap_stop_waiting(life->engine);
+	life->engine->tap = NULL;
 	close_queue(life);
 	/* Pairs with the module's lease_read(): who learns of this sees every message before it. */
 	lowlat_store_release(&life->removed, true);

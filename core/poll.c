@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* The entry point: one turn of a channel on any wire, and parking it when it is idle. */
 #include "core/wire/departed.h"
+#include "core/wire/tap.h"
 #include "core/wire/workers.h"
 
 /* A send that fails completes even if it was not signalled. */
@@ -109,6 +110,7 @@ bool lowlat_engine_poll(struct lowlat_engine *engine, __u64 now)
 		lowlat_narrow_watch(engine);
 		detach_departing(engine);
 	}
+	tap_end_turn(engine, now);
 	if (LOWLAT_STATS)
 		time_turn(engine, now, worked);
 	engine->polled_at = now;
@@ -146,6 +148,7 @@ bool lowlat_engine_park(struct lowlat_engine *engine)
 	struct lowlat_worker *worker;
 	bool on_release;
 
+	tap_stop_waiting(engine);
 	if (engine->overrun.behind)
 		return false;
 	if (engine->connected &&

@@ -283,8 +283,6 @@ static __always_inline void deliver_frames(struct lowlat_engine *engine, enum lo
 			tally_add(&tally, message.length);
 	}
 
-	if (engine->tap)
-		lowlat_tap_flush(engine->tap, now);
 	look_for_overruns(engine, several ? engine->delivering : 1);
 	count_received(engine, tally, now);
 }

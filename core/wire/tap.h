@@ -6,6 +6,8 @@
 #include "core/engine.h"
 #include "core/ring/feed.h"
 
+#define LOWLAT_TAP_WAIT_NS	4000
+
 struct lowlat_noted_packet {
 	struct lowlat_feed_entry head;
 	const __u8 *payload;
@@ -14,7 +16,7 @@ struct lowlat_noted_packet {
 struct lowlat_tap {
 	struct lowlat_feed feed;
 	__u32 count;
-	struct lowlat_noted_packet noted[2 * LOWLAT_MAX_BATCH];
+	struct lowlat_noted_packet noted[2 * LOWLAT_MAX_BATCH + 1];	/* see tap_end_turn() */
 };
 
 /* The bytes of shared memory for a tap. 0 if the channel can have none, or not of that length. */
@@ -34,6 +36,28 @@ static inline void tap_note(struct lowlat_engine *engine, struct lowlat_feed_ent
 
 	packet->head = head;
 	packet->payload = payload;
+}
+
+/*
+ * To read a frame now would pull its cache lines away from the client that is about to read them.
+ * So a lone frame waits a little for its reply's doorbell, unless the next frame would overwrite it.
+ */
+static inline void tap_end_turn(struct lowlat_engine *engine, __u64 now)
+{
+	struct lowlat_tap *tap = engine->tap;
+
+	if (!tap || !tap->count)
+		return;
+	if (tap->count > 1 || now - tap->noted[0].head.time_ns >= LOWLAT_TAP_WAIT_NS ||
+	    engine->settings.slots == 1)
+		lowlat_tap_flush(tap, now);
+}
+
+/* For when no turn may follow soon, or the slots may go. */
+static inline void tap_stop_waiting(struct lowlat_engine *engine)
+{
+	if (engine->tap)
+		lowlat_tap_flush(engine->tap, engine->polled_at);
 }
 
 #endif

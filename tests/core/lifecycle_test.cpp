@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // A channel's life, as both engines run it, on a device that does what a test says.
 #include "tests/catch.hpp"
+#include "tests/fake/recorder.hpp"
 #include "tests/fake/rig.hpp"
 
 extern "C" {
@@ -133,6 +134,21 @@ TEST_CASE("a channel's state follows its device, its link and its peer") {
     lowlat_lifecycle_remove(&channel.life);
     CHECK(channel.engine.state == LOWLAT_STATE_REMOVED);
     CHECK(!channel.polling);
+}
+
+TEST_CASE("a frame that the tap has yet to copy is copied before the tap or the memory can go") {
+    Life channel(LOWLAT_WIRE_HSB);
+    Recorder recorder(channel.engine.settings, 6);
+    channel.bring_up();
+    channel.attach_client();
+    lowlat_lifecycle_set_tap(&channel.life, &recorder.tap);
+    distribute(channel, 1);
+    REQUIRE(recorder.read().empty());
+
+    SECTION("the recorder leaves") { lowlat_lifecycle_set_tap(&channel.life, nullptr); }
+    SECTION("the control plane takes the engine") { lowlat_lifecycle_take_engine(&channel.life); }
+    SECTION("the channel is removed") { lowlat_lifecycle_remove(&channel.life); }
+    CHECK(recorder.read() == Recorder::Packets{"10" + pattern(0, 6)});
 }
 
 TEST_CASE("a vacancy is announced only while a standby waits") {

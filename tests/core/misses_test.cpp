@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 // What the engine tells of a run: why it missed, and what the tap saw.
 #include "tests/catch.hpp"
+#include "tests/fake/recorder.hpp"
 #include "tests/fake/rig.hpp"
-
-extern "C" {
-#include "core/wire/tap.h"
-}
 
 #include <algorithm>
 
@@ -146,30 +143,13 @@ TEST_CASE("a budget can be set while frames are held, and the slots cannot chang
     CHECK(rig.count(LOWLAT_C_MISSES_DECODER) == 2);
 }
 
-struct Tapped {
+struct Tapped : Recorder {
     Tapped(const lowlat_settings &settings, uint32_t snap_length)
-        : rig(settings), memory(lowlat_tap_size(&settings, snap_length) / sizeof(uint64_t)) {
-        lowlat_tap_init(&tap, memory.data(), &settings, snap_length);
-        reader = feed_open(memory.data(), *reinterpret_cast<lowlat_feed_header *>(memory.data()));
+        : Recorder(settings, snap_length), rig(settings) {
         rig.engine.tap = &tap;
     }
 
-    // Each packet as its kind, its frame's number, and its payload.
-    std::vector<std::string> read() {
-        std::vector<std::string> packets;
-        while (const lowlat_feed_entry *entry = feed_peek(&reader)) {
-            packets.push_back(std::to_string(entry->kind) + std::to_string(entry->frame) +
-                              std::string(reinterpret_cast<const char *>(entry + 1),
-                                          std::min(entry->length, reader.room)));
-            REQUIRE(feed_finish(&reader, entry));
-        }
-        return packets;
-    }
-
     Rig rig;
-    std::vector<uint64_t> memory;
-    lowlat_tap tap{};
-    lowlat_feed reader{};
 };
 
 TEST_CASE("the tap has what arrived and what left, cut to the snap length") {
@@ -190,6 +170,48 @@ TEST_CASE("the tap has what arrived and what left, cut to the snap length") {
     CHECK(tapped.read() == std::vector<std::string>{"20" + pattern(0, 6), "40F",
                                                     "11" + pattern(1, 6), "12" + pattern(2, 6),
                                                     "32a long", "50own", "41F"});
+}
+
+TEST_CASE("the tap leaves a lone frame to the client until its reply, and no longer than it must") {
+    Tapped tapped(hsb(8, 64), 6);
+    Rig &rig = tapped.rig;
+    rig.attach();
+    rig.pass(100);
+    const uint64_t arrived_at = rig.os.now;
+    const auto frames = deliver(rig, 1);
+    idle(rig, LOWLAT_TAP_WAIT_NS - 100);
+    REQUIRE(tapped.read().empty());
+
+    Recorder::Packets expected{"10" + pattern(0, 6)};
+    SECTION("its reply") {
+        rig.send("reply", &frames.at(0));
+        rig.drain();
+        expected.emplace_back("30reply");
+    }
+    SECTION("another frame") {
+        distribute(rig, 1);
+        expected.push_back("11" + pattern(1, 6));
+    }
+    SECTION("the end of the wait") { idle(rig, 100); }
+    SECTION("the poller's sleep") { lowlat_engine_park(&rig.engine); }
+    CHECK(tapped.read() == expected);
+    CHECK(feed_entry(&tapped.reader, 1)->time_ns == arrived_at);
+}
+
+TEST_CASE("the tap has each frame's own bytes, however few the slots and however long the burst") {
+    const uint32_t slots = GENERATE(1U, 2U, 4U * LOWLAT_MAX_BATCH);
+    lowlat_settings settings = hsb(slots, 64);
+    settings.batch = LOWLAT_MAX_BATCH;
+    Tapped tapped(settings, 6);
+    const uint32_t burst = std::min<uint32_t>(slots, LOWLAT_MAX_BATCH);
+    for (const uint32_t count : {1U, 1U, burst, 1U, std::max(burst - 1, 1U), 1U})
+        distribute(tapped.rig, count);
+    idle(tapped.rig, LOWLAT_TAP_WAIT_NS);
+
+    Recorder::Packets expected;
+    for (uint64_t frame = 0; frame < tapped.rig.number; frame++)
+        expected.push_back("2" + std::to_string(frame) + pattern(frame, 6));
+    CHECK(tapped.read() == expected);
 }
 
 TEST_CASE("a recorder that was lapped skips ahead, and the numbers say how far") {
