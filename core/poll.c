@@ -95,6 +95,22 @@ static inline void detach_departing(struct lowlat_engine *engine)
 	lowlat_store_release(&engine->departing, 0);
 }
 
+/*
+ * The poller reads the clock between two turns, which takes longer than an empty turn. If a send or
+ * a frame has come since this turn looked, its cache miss now passes during that read.
+ */
+static __always_inline void prefetch_next_turn(const struct lowlat_engine *engine)
+{
+	const struct lowlat_connectx_cq *cq = &engine->nic.connectx.recv_cq;
+	struct lowlat_worker *worker;
+
+	if (!engine->connected || engine->nic.kind != LOWLAT_NIC_CONNECTX)
+		return;
+	for_each_worker(worker, engine, engine->watched & engine->attached)
+		tx_prefetch_next(&worker->tx);
+	__builtin_prefetch(&connectx_cqe_at(cq, cq->consumed)->opcode_owner);
+}
+
 bool lowlat_engine_poll(struct lowlat_engine *engine, __u64 now)
 {
 	bool worked = turn_on_wire(engine, now);
@@ -116,6 +132,8 @@ bool lowlat_engine_poll(struct lowlat_engine *engine, __u64 now)
 	engine->polled_at = now;
 	if (worked)
 		engine->active_at = now;
+	else
+		prefetch_next_turn(engine);
 	return worked;
 }
 

@@ -29,12 +29,18 @@ static __always_inline bool tx_is_published(const struct lowlat_tx_ring *tx, boo
 	       (!tagged || phase_is_whole(&tx->memory, sequence));
 }
 
-static __always_inline bool tx_is_waiting(const struct lowlat_tx_ring *tx, bool tagged)
+/* An inline payload may reach into a second line, and this lets the two misses overlap. */
+static __always_inline void tx_prefetch_next(const struct lowlat_tx_ring *tx)
 {
 	const struct lowlat_tx_cell *cell = cell_at(&tx->memory, tx->next);
 
-	/* An inline payload may reach into a second line, and this lets the two misses overlap. */
+	__builtin_prefetch(cell);
 	__builtin_prefetch((const __u8 *)(&cell->descriptor + 1) + tx->inline_room - 1);
+}
+
+static __always_inline bool tx_is_waiting(const struct lowlat_tx_ring *tx, bool tagged)
+{
+	tx_prefetch_next(tx);
 	return tx_is_published(tx, tagged, tx->next);
 }
 
