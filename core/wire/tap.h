@@ -40,7 +40,7 @@ static inline void tap_note(struct lowlat_engine *engine, struct lowlat_feed_ent
 
 /*
  * To read a frame now would pull its cache lines away from the client that is about to read them.
- * So a lone frame waits a little for its reply's doorbell, unless the next frame would overwrite it.
+ * So a lone frame waits a little for its reply's doorbell, unless the next would overwrite it.
  */
 static inline void tap_end_turn(struct lowlat_engine *engine, __u64 now)
 {
