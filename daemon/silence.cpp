@@ -40,9 +40,10 @@ Arrivals::Sample Arrivals::sample(const std::string &device, const RdmaPort &por
     const std::string folder = fmt::format("/sys/class/infiniband/{}/ports/{}/", device, rdma_port);
     const auto link = NetworkLink::read(port.interface());
     const auto count = [&](const std::string &file) { return files.number(file).value_or(0); };
-    // A ConnectX has the first counter, and Soft-RoCE the second.
+    // A ConnectX has the first counter. Soft-RoCE has the second, and in Linux 7 both.
     return {std::chrono::steady_clock::now(),
-            count(folder + "counters/port_rcv_packets") + count(folder + "hw_counters/rcvd_pkts"),
+            std::max(count(folder + "counters/port_rcv_packets"),
+                     count(folder + "hw_counters/rcvd_pkts")),
             link ? count("/sys/class/net/" + link->name + "/statistics/rx_packets") : 0};
 }
 
