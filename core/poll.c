@@ -96,8 +96,8 @@ static inline void detach_departing(struct lowlat_engine *engine)
 }
 
 /*
- * The poller reads the clock between two turns, which takes longer than an empty turn. If a send or
- * a frame has come since this turn looked, its cache miss now passes during that read.
+ * Between two turns the poller reads the clock, which is slow. If a send or a frame has come since
+ * this turn looked, the prefetch lets its cache miss overlap with that read.
  */
 static __always_inline void prefetch_next_turn(const struct lowlat_engine *engine)
 {

@@ -111,7 +111,7 @@ static __always_inline bool send_taken(struct lowlat_engine *engine, struct lowl
 /* The messages that the sends of one turn answer. */
 struct replies {
 	__u32 count;
-	__u32 posted;			/* how many the NIC has taken, should it refuse the rest */
+	__u32 posted;			/* how many of them the NIC has accepted so far */
 	__u32 answers[LOWLAT_MAX_BATCH];
 };
 
@@ -130,7 +130,7 @@ static inline void note_sent_reply(struct replies *replies, const struct tx_requ
 		replies->posted = replies->count;
 }
 
-/* The tap and the statistics share one reading, since it costs more than copying a small frame. */
+/* Reading the clock costs more than copying a small frame, so a burst does it only once. */
 static inline __u64 posting_time(struct lowlat_engine *engine, struct burst *burst)
 {
 	if (!burst->posted_at)

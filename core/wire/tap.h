@@ -16,7 +16,7 @@ struct lowlat_noted_packet {
 struct lowlat_tap {
 	struct lowlat_feed feed;
 	__u32 count;
-	struct lowlat_noted_packet noted[2 * LOWLAT_MAX_BATCH + 1];	/* see tap_end_turn() */
+	struct lowlat_noted_packet noted[2 * LOWLAT_MAX_BATCH + 1];	/* + 1: a lone frame */
 };
 
 /* The bytes of shared memory for a tap. 0 if the channel can have none, or not of that length. */
@@ -40,7 +40,8 @@ static inline void tap_note(struct lowlat_engine *engine, struct lowlat_feed_ent
 
 /*
  * To read a frame now would pull its cache lines away from the client that is about to read them.
- * So a lone frame waits a little for its reply's doorbell, unless the next would overwrite it.
+ * So a lone frame is copied after its reply's doorbell, or when the wait is up. With only one slot
+ * it is copied at once, since the next frame would overwrite it.
  */
 static inline void tap_end_turn(struct lowlat_engine *engine, __u64 now)
 {
@@ -53,7 +54,7 @@ static inline void tap_end_turn(struct lowlat_engine *engine, __u64 now)
 		lowlat_tap_flush(tap, now);
 }
 
-/* For when no turn may follow soon, or the slots may go. */
+/* Copies a lone frame now, before the poller sleeps or the control plane frees its slot. */
 static inline void tap_stop_waiting(struct lowlat_engine *engine)
 {
 	if (engine->tap)

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # SPDX-License-Identifier: MIT
-# run.sh [SECONDS [TARGET...]]: fuzzes the targets side by side, adding to what earlier runs found.
-# With no argument, it makes a fixed number of runs from a fixed seed.
+# run.sh [SECONDS [TARGET...]]: fuzzes the targets side by side for that long, adding to what earlier
+# runs found. With no argument, it makes a fixed number of runs from a fixed seed.
 # shellcheck source=scripts/lib.sh
 . "$(dirname "$0")/../../scripts/lib.sh"
 
