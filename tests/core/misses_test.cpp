@@ -214,6 +214,21 @@ TEST_CASE("the tap has each frame's own bytes, however few the slots and however
     CHECK(tapped.read() == expected);
 }
 
+TEST_CASE("a frame that the FPGA overwrites while the poller stalls is tapped with the new bytes") {
+    constexpr uint32_t slots = 8;
+    Tapped tapped(hsb(slots, 64), 6);
+    tapped.rig.attach();
+    deliver(tapped.rig, 1);
+    REQUIRE(tapped.read().empty());
+
+    distribute(tapped.rig, slots);
+    idle(tapped.rig, LOWLAT_TAP_WAIT_NS);
+    const Recorder::Packets packets = tapped.read();
+    REQUIRE(packets.size() == slots + 1);
+    CHECK(packets.at(0) == "10" + pattern(slots, 6));
+    CHECK(packets.at(1) == "11" + pattern(1, 6));
+}
+
 TEST_CASE("a recorder that was lapped skips ahead, and the numbers say how far") {
     lowlat_settings settings = hsb(8, LOWLAT_MAX_SNAP_LENGTH);
     settings.flags = LOWLAT_SETTING_REFLECT;
