@@ -10,8 +10,8 @@
 . "$ROOT/tests/pair/run.sh"
 
 quick_rows=(native fuzz 6.1-quick 6.12-short connectx-short)
-slow_rows=(6.1 user 6.12 user-6.12 pair-kernel pair-user 7 arm64 arm64-16k debian13 prometheus suspend
-    connectx connectx-user connectx-demos unplug pip packages outside systemd)
+slow_rows=(native-slow 6.1 user 6.12 user-6.12 pair-kernel pair-user 7 arm64 arm64-16k debian13 prometheus
+    suspend connectx connectx-user connectx-demos unplug pip packages outside systemd)
 all_rows="${quick_rows[*]} ${slow_rows[*]} pair debug connectx-debug soak"
 rows=()
 cases=()
@@ -34,7 +34,8 @@ done
 # Each prints a line for each test that starts with "passed: ", "failed: " or "skipped: ".
 run_native() {
     local status=0
-    ctest --test-dir "$BUILD" -j "$(nproc)" --output-on-failure --timeout 600 --no-tests=error >"$log" || status=$?
+    ctest --test-dir "$BUILD" -j "$(nproc)" --output-on-failure --timeout 600 --no-tests=error "$@" >"$log" ||
+        status=$?
     sed -nE 's/.*Test +#[0-9]+: ([^ ]+) .*(Passed|Skipped).*/\L\2: \1/p' "$log"
     [ $status -eq 0 ] || { cat "$log" && echo "failed: the native tests"; }
 }
@@ -70,20 +71,20 @@ results=$(mktemp)
 trap 'rm "$results"' EXIT
 
 for row in "${rows[@]}"; do
-    if [[ -n $no_guest && $row != @(native|fuzz|pip|packages) ]]; then
+    if [[ -n $no_guest && $row != @(native|native-slow|fuzz|pip|packages) ]]; then
         echo "skipped: $row: $no_guest" | tee -a "$results"
         continue
     fi
     say "Testing: $row"
     log=$BUILD/test-logs/$row.log
     case $row in
-    native) run_native ;;
+    native) run_native --label-exclude slow ;;
+    native-slow) run_native --label-regex slow ;;
     fuzz) "$ROOT/tests/fuzz/run.sh" || echo "failed: the fuzzers" ;;
     6.1 | 6.12 | 7 | debug) run_guest "$row" kernel ;;
     6.1-quick) run_guest 6.1 kernel --quick ;;
     soak) run_guest 6.1 kernel soak ;;
-    6.12-short) run_guest 6.12 kernel loopback devices pingpong poller unruly-peer \
-        user:{loopback,pingpong,crash} ;;
+    6.12-short) run_guest 6.12 kernel loopback poller user:{pingpong,crash} ;;
     connectx-short) guest_nic=connectx run_guest 6.1 kernel direct ;;
     connectx) guest_nic=connectx run_guest 6.1 kernel ;;
     connectx-user) guest_nic=connectx run_guest 6.12 user ;;

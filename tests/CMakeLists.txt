@@ -27,6 +27,13 @@ endfunction()
 add_ring_tests(rings-asan-ubsan address,undefined)
 # ThreadSanitizer ignores fences; the handshakes that use them are tested by their wake-ups.
 add_ring_tests(rings-tsan thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
+# It takes three times as long as ASan, so the quick tests give it only the files that start threads.
+set_tests_properties(rings-tsan rings-tsan-direct PROPERTIES LABELS slow)
+add_test(NAME threads-tsan COMMAND setarch -R $<TARGET_FILE:rings-tsan> --filenames-as-tags
+    "[#client_test],[#event_loop_test],[#stripe_test],[#tagged_test],[#threads_test]")
+add_test(NAME threads-tsan-direct COMMAND setarch -R $<TARGET_FILE:rings-tsan> --filenames-as-tags
+    "[#tagged_test],[#threads_test]")
+set_tests_properties(threads-tsan-direct PROPERTIES ENVIRONMENT LOWLAT_TEST_DIRECT=1)
 
 file(GLOB user_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/user/*.cpp
     ${PROJECT_SOURCE_DIR}/user/application/*.cpp)
