@@ -31,6 +31,11 @@ expect_channel c state=down
 ip link set "$LINK" up
 expect_channel c state=up "qpn=$qpn" generation=1
 fpga c --frames 20
+# Soft-RoCE in Linux 6.12.122 fails every queue pair as its link goes down. The device may then
+# refuse the path, so that the channel shows "failed" until lowlatd tries again.
+stats_hold c
+flap='down up'
+holds stats.json qp_resets=0 || flap='down (failed )?up'
 
 echo "A device that goes and returns is a new generation"
 remove_device
@@ -47,4 +52,4 @@ if wait "$client"; then fail "the client did not notice"; fi
 
 within 30 grep -q removed signals
 states=$(sed -nE 's/.*string "(down|ready|up|failed|removed)"/\1/p' signals | xargs)
-[[ $states =~ ^ready\ up\ .*down\ up\ .*down\ .*ready\ up\ .*removed$ ]] || fail "$states"
+[[ $states =~ ^ready\ up\ .*$flap\ .*down\ .*ready\ up\ .*removed$ ]] || fail "$states"
