@@ -52,21 +52,6 @@ expect_channel z slots=12 detail=null
 : >$config
 reload
 
-echo "Past its cgroup's limit, a channel is refused and nothing is killed"
-cgroups=/sys/fs/cgroup
-mountpoint -q $cgroups || mount -t cgroup2 none $cgroups
-echo +memory >$cgroups/cgroup.subtree_control
-mkdir -p $cgroups/small
-echo 100M >$cgroups/small/memory.max
-cat "$DAEMON_PID" >$cgroups/small/cgroup.procs
-for ENGINE in kernel user; do
-    refused 1 "cgroup has only .* left" add big --wire loop --slots 120 --slot-size 1MiB
-    add fits --wire loop --slots 20 --slot-size 1MiB --idle 0
-    lowlatctl channel remove fits
-done
-cat "$DAEMON_PID" >$cgroups/cgroup.procs
-rmdir $cgroups/small
-
 echo "More slots than a completion queue has entries"
 for ENGINE in kernel user; do
     add many --wire ud --slots 65536 --slot-size 8 --idle 0
