@@ -66,6 +66,10 @@ lowlatctl channel reclaim c
 packets "$(key)" 2:2
 
 echo "It leaves live traffic alone"
+# steady-peer comes up to speed only once the channel has counted just what it sent.
+lowlatctl channel remove c
+add c "${hsb[@]}" "${raw_peer[@]}"
+expect_channel c state=up
 "$faults" steady-peer far 1 c >/dev/null &
 expect_growth c rx_messages
 if lowlat-fpga c 2>complaint; then fail "it took a busy channel"; fi
