@@ -7,13 +7,23 @@
 
 add c --wire hsb --slot-size 32
 
+count_of() { awk -v name="$1" '$NF == name { count = $4 } END { print count + 0 }' calls; }
+
 calls_for() {
+    local started=$SECONDS polls
     attach c strace -c -o calls lowlat-echo c
     fpga c --frames "$1"
     expect_channel c state=up
     kill "$(value pid show.json)"
     wait "$client" 2>/dev/null || true
-    calls=$(awk '$NF == "total" { print $4 }' calls)
+    calls=$(count_of total)
+    if on_kernel_engine; then return; fi
+
+    # The client checks that a user engine lives after each 200 ms of silence, so the number of
+    # those calls depends on the emulator's speed.
+    polls=$(count_of poll)
+    [ "$polls" -le $((5 * (SECONDS - started + 1))) ] || fail "$polls polls in $((SECONDS - started)) s"
+    calls=$((calls - polls))
 }
 
 calls_for 10
