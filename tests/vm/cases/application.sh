@@ -20,6 +20,8 @@ done
 
 echo "It answers whether it spins or sleeps, and each start is a new generation"
 attach c lowlat-echo c
+# The application holds the channel before it has made its queue pair.
+expect_channel c state=ready
 fpga c --frames 20
 ! on_connectx || expect_counts c blueflames=20 wqe_reads=0 payload_reads=0
 expect_stats c rx_messages=20 tx_messages=20 count=20 backlog=0
