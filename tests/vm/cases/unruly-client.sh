@@ -51,6 +51,17 @@ check_next_client() {
     end "$client"
 }
 
+# misbehave_until SEED CLAIM...: whether a frame meets a client at the right moment is chance, and a
+# fast machine gives few chances in one round.
+misbehave_until() {
+    local round
+    for round in {0..9}; do
+        figures "$faults" unruly-client $(($1 + 10 * round)) $((operations / 10)) frames
+        if stats_hold frames "${@:2}"; then return; fi
+    done
+    expect_stats frames "${@:2}"
+}
+
 start_frames
 
 operations=1000000
@@ -60,8 +71,7 @@ lowlatctl channel set frames --deadline 20ms --turnaround-budget 5ms --fallback 
 # Unlike steady-peer, lowlat-fpga does not follow the new rkey that a hole brings.
 ! on_connectx || { end "$traffic_pid" && lowlatctl channel reclaim frames && sleep 2 && traffic frames; }
 expect_growth frames tx_fallbacks
-figures "$faults" unruly-client 2 $((operations / 10)) frames
-expect_stats frames 'tx_fallbacks>0' 'tx_late_dropped>0' 'rx_abandoned>0'
+misbehave_until 2 'tx_fallbacks>0' 'tx_late_dropped>0' 'rx_abandoned>0'
 drop_deadline
 add_own own --device "$DEVICE" --slot-size 32
 "$faults" unruly-application 1 "$(scaled 20)" own
@@ -80,7 +90,7 @@ echo "The same by the workers of one channel, each of which scribbles on the oth
 lowlatctl channel remove frames
 add "${frames[@]}" --workers 3 --deadline 20ms --turnaround-budget 5ms --fallback 0000
 start_frames
-figures "$faults" unruly-client 3 $((operations / 10)) frames
-expect_stats frames 'tx_failed>0' 'tx_fallbacks>0' 'rx_messages>0' attached=null
+misbehave_until 3 'tx_failed>0' 'tx_fallbacks>0' 'rx_messages>0'
+expect_stats frames attached=null
 drop_deadline
 check_next_client
