@@ -27,7 +27,7 @@ endfunction()
 add_ring_tests(rings-asan-ubsan address,undefined)
 # ThreadSanitizer ignores fences; the handshakes that use them are tested by their wake-ups.
 add_ring_tests(rings-tsan thread $<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
-# It takes three times as long as ASan, so the quick tests give it only the files that start threads.
+# TSan is slow, so the quick tests run only the files that start threads under it. List new ones here.
 set_tests_properties(rings-tsan rings-tsan-direct PROPERTIES LABELS slow)
 add_test(NAME threads-tsan COMMAND setarch -R $<TARGET_FILE:rings-tsan> --filenames-as-tags
     "[#client_test],[#event_loop_test],[#stripe_test],[#tagged_test],[#threads_test]")

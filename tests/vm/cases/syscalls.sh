@@ -19,8 +19,8 @@ calls_for() {
     calls=$(count_of total)
     if on_kernel_engine; then return; fi
 
-    # The client checks that a user engine lives after each 200 ms of silence, so the number of
-    # those calls depends on the emulator's speed.
+    # After each 200 ms of silence, the client calls poll() to see that the user engine is alive.
+    # So the number of those calls depends on the emulator's speed.
     polls=$(count_of poll)
     [ "$polls" -le $((5 * (SECONDS - started + 1))) ] || fail "$polls polls in $((SECONDS - started)) s"
     calls=$((calls - polls))

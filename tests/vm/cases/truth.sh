@@ -66,7 +66,7 @@ lowlatctl channel reclaim c
 packets "$(key)" 2:2
 
 echo "It leaves live traffic alone"
-# steady-peer comes up to speed only once the channel has counted just what it sent.
+# steady-peer sends slowly until the channel's counters equal its own, so they must start at zero.
 lowlatctl channel remove c
 add c "${hsb[@]}" "${raw_peer[@]}"
 expect_channel c state=up

@@ -51,8 +51,8 @@ check_next_client() {
     end "$client"
 }
 
-# misbehave_until SEED CLAIM...: whether a frame meets a client at the right moment is chance, and a
-# fast machine gives few chances in one round.
+# misbehave_until SEED CLAIM...: runs unruly clients until the claims hold, for at most ten rounds.
+# Some counters rise only if a frame arrives while a client is attached, which one round may miss.
 misbehave_until() {
     local round
     for round in {0..9}; do
