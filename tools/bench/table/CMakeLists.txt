@@ -2,6 +2,9 @@
 # The contenders of ./dev bench.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(${core_sources} PROPERTIES COMPILE_OPTIONS "${core_options}")
+# Where a contender's own loop happens to straddle a cache line, its figure is about 3% worse.
+file(GLOB contenders CONFIGURE_DEPENDS *.cpp)
+set_source_files_properties(${contenders} PROPERTIES COMPILE_OPTIONS -falign-loops=32)
 
 add_library(table-round-objects OBJECT round.cpp)
 target_link_libraries(table-round-objects PUBLIC lowlat-user)
