@@ -59,8 +59,12 @@ static void wait_for(struct user *user, uint32_t events) {
 static struct lowlat_message receive(struct user *user) {
     struct lowlat_message message;
 
-    while (!lowlat_ring_receive(&user->ring, &message))
-        wait_for(user, LOWLAT_WAIT_RX);
+    // Until it is reclaimed, a forwarded message may hold the place that the next one needs.
+    while (!lowlat_ring_receive(&user->ring, &message)) {
+        lowlat_ring_reclaim(&user->ring);
+        kick_if_wanted(user);
+        wait_for(user, LOWLAT_WAIT_RX | (user->ring.forwarding != 0 ? LOWLAT_WAIT_TX : 0));
+    }
     EXPECT(lowlat_ring_holds(&user->ring, message.sequence));
     EXPECT(!lowlat_ring_overrun(&user->ring, message.sequence));
     return message;
