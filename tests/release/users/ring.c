@@ -60,9 +60,11 @@ static struct lowlat_message receive(struct user *user) {
     struct lowlat_message message;
 
     // Until it is reclaimed, a forwarded message may hold the place that the next one needs.
-    while (!lowlat_ring_receive(&user->ring, &message)) {
+    for (;;) {
         lowlat_ring_reclaim(&user->ring);
         kick_if_wanted(user);
+        if (lowlat_ring_receive(&user->ring, &message))
+            break;
         wait_for(user, LOWLAT_WAIT_RX | (user->ring.forwarding != 0 ? LOWLAT_WAIT_TX : 0));
     }
     EXPECT(lowlat_ring_holds(&user->ring, message.sequence));
