@@ -49,6 +49,9 @@ public:
     }
 
     [[noreturn]] void leave() {
+        // A busy client answers each frame at once. One that hangs first leaves a frame unfinished.
+        if (channel_->wire == LOWLAT_WIRE_HSB && random_.below(2) == 0)
+            std::this_thread::sleep_for(2 * pace());
         if (random_.below(2) == 0)
             (void)raise(SIGKILL);
         if (random_.below(2) == 0)
