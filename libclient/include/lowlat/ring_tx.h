@@ -221,7 +221,11 @@ LOWLAT_INLINE bool lowlat_ring_forward_slot(struct lowlat_ring *ring,
     return true;
 }
 
-/* Sends a held message's own bytes as its reply, and releases it once they have left. */
+/*
+ * Sends a held message's own bytes as its reply. If the NIC has to read them from their slot, the
+ * message stays held until a lowlat_ring_reclaim() finds the send done. So reclaim before each
+ * receive while ring->forwarding is not 0, or the RX ring can fill up.
+ */
 LOWLAT_INLINE bool lowlat_ring_forward(struct lowlat_ring *ring,
                                        const struct lowlat_message *message) {
     if (!lowlat_ring_is_tagged(ring)) /* compiled apart, which spares it the other form's spills */
