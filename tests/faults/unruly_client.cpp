@@ -49,9 +49,8 @@ public:
     }
 
     [[noreturn]] void leave() {
-        // A busy client answers each frame at once. One that hangs first leaves a frame unfinished.
         if (channel_->wire == LOWLAT_WIRE_HSB && random_.below(2) == 0)
-            std::this_thread::sleep_for(2 * pace());
+            hang();
         if (random_.below(2) == 0)
             (void)raise(SIGKILL);
         if (random_.below(2) == 0)
@@ -91,6 +90,14 @@ private:
         lowlat_shared_store(&ring_.marks[sequence & ring_.mask], sequence);
         lowlat_shared_store(&ring_.release->rx_released,
                             random_.one_of({ring_.rx_next, sequence, random_.word()}));
+    }
+
+    // Leaves a frame unfinished. Since release() marks even frames that have yet to come, each mark
+    // first gets a number that belongs to another place.
+    void hang() {
+        for (uint32_t place = 0; place <= ring_.mask; place++)
+            lowlat_shared_store(&ring_.marks[place], place + 1);
+        std::this_thread::sleep_for(2 * pace());
     }
 
     void wait() {

@@ -51,11 +51,11 @@ check_next_client() {
     end "$client"
 }
 
-# misbehave_until SEED CLAIM...: runs unruly clients until the claims hold, for at most 30 rounds.
+# misbehave_until SEED CLAIM...: runs unruly clients until the claims hold, for at most ten rounds.
 # Some counters rise only if a frame arrives while a client is attached, which one round may miss.
 misbehave_until() {
     local round
-    for round in {0..29}; do
+    for round in {0..9}; do
         figures "$faults" unruly-client $(($1 + 10 * round)) $((operations / 10)) frames
         if stats_hold frames "${@:2}"; then return; fi
     done
