@@ -40,16 +40,32 @@ __global__ void send_numbered(device::Handle handle, Plan plan, Findings *findin
         *findings = found;
 }
 
+// Reads the clock only in a long wait, so that doing so is no part of a round trip. A limit on the
+// looks alone will not do: a CPU makes millions of them while its partner waits to be scheduled.
+LOWLAT_ON_DEVICE bool await_pong(Flags *flags, uint64_t number, uint64_t patience_ns) {
+    constexpr uint32_t looks_per_clock_read = 1U << 20U;
+    uint64_t deadline = 0;
+    for (uint32_t looks = 1; lowlat_word_load(&flags->pong) != number; looks++) {
+        if (looks % looks_per_clock_read != 0)
+            continue;
+        const uint64_t now = device::Thread::now_ns();
+        if (deadline == 0)
+            deadline = now + patience_ns;
+        if (now >= deadline)
+            return false;
+    }
+    return true;
+}
+
 // No payload and no fence: the least that a round trip can be.
 __global__ void play_ping_pong(Flags *flags, Plan plan, Findings *findings) {
     const uint64_t began = device::Thread::now_ns();
     for (uint64_t number = 1; number <= plan.count; number++) {
         lowlat_word_store(&flags->ping, number);
-        for (uint32_t looks = 0; lowlat_word_load(&flags->pong) != number;)
-            if (++looks == 1U << 24U) {
-                findings->status = device::Status::timed_out;
-                return;
-            }
+        if (!await_pong(flags, number, plan.patience_ns)) {
+            findings->status = device::Status::timed_out;
+            return;
+        }
     }
     findings->elapsed_ns = device::Thread::now_ns() - began;
     findings->received = plan.count;
@@ -188,6 +204,27 @@ public:
         return elapsed.count() / static_cast<double>(count);
     }
 
+    // The ping-pong must outlast a partner that is kept off its CPU, and give up on one that is
+    // gone.
+    void flag_with_late_partner() {
+        allow_time_for(0);
+        *findings_ = {};
+        *flags_ = {};
+        const Plan plan{.count = 1};
+        launch_alone(play_ping_pong, flags_.on_device(), plan, findings_.on_device());
+        std::this_thread::sleep_for(std::chrono::milliseconds(200));
+        lowlat_word_store(&flags_->pong, 1);
+        check(cudaDeviceSynchronize(), "running the ping-pong");
+        require_clean("the bare flag, answered late", plan, *findings_);
+
+        *flags_ = {};
+        launch_alone(play_ping_pong, flags_.on_device(), Plan{.count = 1, .patience_ns = 1'000'000},
+                     findings_.on_device());
+        check(cudaDeviceSynchronize(), "running the ping-pong");
+        if (findings_->status != device::Status::timed_out)
+            throw std::runtime_error("the bare flag did not time out with no partner");
+    }
+
     // A second kernel must carry on where the first ended, and a waiting one must stop when asked.
     template <typename Team> void relaunch_and_stop() {
         allow_time_for(0);
@@ -282,6 +319,7 @@ int run_all(uint64_t count) {
             bench.rings<device::Warp, Lengths::mixed>(count / 200, slot_size, window);
         }
     }
+    bench.flag_with_late_partner();
     bench.relaunch_and_stop<device::Thread>();
     bench.relaunch_and_stop<device::Warp>();
     std::printf("passed: %" PRIu64 " messages, none stale, torn or out of order\n",
